@@ -1,0 +1,37 @@
+"""Store a benchmark's results, with its command and machine, where the book reads them."""
+
+import json
+import os
+import platform
+import sys
+import time
+from pathlib import Path
+
+import cpuinfo
+
+from neurovasc.resources import MANIFEST
+
+
+def timed(function, *args, **kwargs):
+    """The function's result and its seconds on the clock."""
+    start = time.perf_counter()
+    result = function(*args, **kwargs)
+    return result, time.perf_counter() - start
+
+
+def store(name, results):
+    """Write ``data_manifest/measured/<name>.json``.
+
+    A speed benchmark gives ``{"ratios": [...]}``, each with ``job``, ``baseline``,
+    ``baseline_s``, ``neurovasc_s``, ``target`` and ``agreement`` (how equal the results were).
+    """
+    cpu = cpuinfo.get_cpu_info()
+    vectors = "AVX-512" if "avx512f" in cpu.get("flags", []) else "no AVX-512"
+    record = {
+        "command": " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]]),
+        "machine": f"{cpu.get('brand_raw')}, {os.cpu_count()} cores, {vectors}, {platform.system()}",
+        "results": results,
+    }
+    text = json.dumps(record, indent=1, default=lambda value: value.tolist())
+    (MANIFEST / "measured" / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+    print(text)

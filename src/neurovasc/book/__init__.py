@@ -1,0 +1,1 @@
+"""Run a notebook; stage, execute and render the book."""

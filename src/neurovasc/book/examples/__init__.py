@@ -1,0 +1,1 @@
+"""The simulated data that a notebook uses when it is given none."""

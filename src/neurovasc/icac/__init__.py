@@ -1,0 +1,1 @@
+"""Bortsova et al. 2021: intracranial carotid calcium in plain CT, by four U-Nets."""

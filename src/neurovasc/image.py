@@ -1,0 +1,242 @@
+"""Voxels with their geometry.
+
+Points are ``(x, y, z)`` in millimetres in the DICOM patient frame: x runs to the patient's left,
+y to the back and z to the top of the head. Shapes, spacings and indices are in array order, which
+for an axial scan is ``(z, y, x)``.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+AIR = -1000
+#: The value of a voxel that the scanner did not measure. It behaves as air, and readers clip
+#: measured voxels at -1024, so ``array > PADDING`` selects the voxels that statistics may use.
+PADDING = -1025
+
+Box = tuple[slice, ...]
+
+# Columns are the directions of an axial array's three axes.
+_AXIAL = np.eye(3)[:, ::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A lattice of voxel centres. ``affine`` (4 x 4) takes an array index to a point."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @classmethod
+    def axial(
+        cls, shape: Sequence[int], spacing: ArrayLike, centre: ArrayLike = (0, 0, 0)
+    ) -> "Grid":
+        """An upright ``(z, y, x)`` grid whose middle lies at the point ``centre``."""
+        affine = np.eye(4)
+        affine[:3, :3] = _AXIAL * np.asarray(spacing, float)
+        affine[:3, 3] = np.asarray(centre) - affine[:3, :3] @ (np.asarray(shape) - 1) / 2
+        return cls(tuple(int(n) for n in shape), affine)
+
+    @property
+    def spacing(self) -> np.ndarray:
+        """Millimetres between voxels along each array axis."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_volume(self) -> float:
+        """Cubic millimetres in one voxel."""
+        return abs(float(np.linalg.det(self.affine[:3, :3])))
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The point in the middle of the grid."""
+        return self.to_points((np.asarray(self.shape) - 1) / 2)
+
+    def to_points(self, indices: ArrayLike) -> np.ndarray:
+        """Points for array indices of shape ``(..., 3)``."""
+        return transform_points(self.affine, indices)
+
+    def to_indices(self, points: ArrayLike) -> np.ndarray:
+        """Fractional array indices for points of shape ``(..., 3)``."""
+        return transform_points(np.linalg.inv(self.affine), points)
+
+    def crop(self, box: Box) -> "Grid":
+        """The grid of ``array[box]``."""
+        axes = [range(n)[part] for n, part in zip(self.shape, box, strict=True)]
+        to_parent = np.diag([*(float(axis.step) for axis in axes), 1.0])
+        to_parent[:3, 3] = [axis.start for axis in axes]
+        return Grid(tuple(len(axis) for axis in axes), self.affine @ to_parent)
+
+    def with_spacing(self, spacing: ArrayLike) -> "Grid":
+        """The same extent and orientation at another voxel size."""
+        scale = np.asarray(spacing, float) / self.spacing
+        shape = np.maximum(1, np.round(np.asarray(self.shape) / scale)).astype(int)
+        affine = self.affine @ np.diag([*scale, 1.0])
+        affine[:3, 3] = self.centre - affine[:3, :3] @ (shape - 1) / 2
+        return Grid(tuple(shape.tolist()), affine)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether both grids put every index at the same point, to a hundredth of a voxel."""
+        if self.shape != other.shape:
+            return False
+        corners = np.vstack([np.zeros(3), np.diag(self.shape)])
+        return bool(np.abs(other.to_indices(self.to_points(corners)) - corners).max() < 0.01)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a file said of its acquisition. Nothing here identifies a patient."""
+
+    series: str | None = None
+    kernel: str | None = None
+    slice_thickness: float | None = None
+    #: The largest step between acquired slices, before any correction, in mm.
+    largest_step: float | None = None
+    tilt_degrees: float = 0.0
+    #: Tilted or uneven slices were resampled, so the grid is not the file's own.
+    corrected: bool = False
+    contrast: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A 3D scan (HU), mask (bool), label map or probability map on a grid."""
+
+    array: np.ndarray
+    grid: Grid
+    source: Source = field(default_factory=Source)
+
+    def with_array(self, array: np.ndarray) -> "Image":
+        """Other voxels on the same grid."""
+        return replace(self, array=array)
+
+    def crop(self, box: Box) -> "Image":
+        """``array[box]``, in its place."""
+        return replace(self, array=self.array[box], grid=self.grid.crop(box))
+
+    @property
+    def volume(self) -> float:
+        """Cubic millimetres of non-zero voxels."""
+        return int(np.count_nonzero(self.array)) * self.grid.voxel_volume
+
+
+@dataclass(frozen=True, eq=False)
+class TimeSeries:
+    """A 4D scan whose time points are loaded one at a time, in HU."""
+
+    grid: Grid
+    count: int
+    load: Callable[[int], np.ndarray]
+    #: One per time point, in mAs or any proportional unit; None where unknown.
+    exposures: tuple[float, ...] | None = None
+    #: Seconds since the first time point; None where unknown.
+    times: tuple[float, ...] | None = None
+    source: Source = field(default_factory=Source)
+
+    def __iter__(self) -> Iterator[Image]:
+        return (Image(self.load(index), self.grid, self.source) for index in range(self.count))
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """What either method returns for one scan."""
+
+    #: On the scan's own grid.
+    mask: Image
+    #: The picture that reports draw the mask on: in the scan's frame, and without the face.
+    background: Image
+    #: The grey range for ``background``.
+    window: tuple[float, float]
+    #: The entries of ``result.json``; ``volume_mm3`` is always among them.
+    values: dict[str, Any]
+    #: From 0 to 1; quality control shows the highest first.
+    doubt: float = 0.0
+    #: Sentences for the report, such as that the scan was smoothed.
+    notes: tuple[str, ...] = ()
+
+
+def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
+    """Apply a 4 x 4 affine matrix to points of shape ``(..., 3)``."""
+    return np.asarray(points, float) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
+    """The smallest box round the non-zero voxels plus a margin; an empty box if there are none."""
+    plane = mask.any(axis=0)
+    lines = mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)
+    if not lines[0].any():
+        return (slice(0, 0),) * 3
+    found = [np.flatnonzero(line) for line in lines]
+    return tuple(
+        slice(max(int(at[0] - extra), 0), min(int(at[-1] + extra) + 1, size))
+        for at, extra, size in zip(found, np.broadcast_to(margin, 3), mask.shape, strict=True)
+    )
+
+
+def reorient(image: Image, like: Grid | None = None) -> Image:
+    """A view with axes swapped and flipped to lie closest to ``like``, or to axial ``(z, y, x)``."""
+    target = _AXIAL if like is None else like.affine[:3, :3] / like.spacing
+    cosines = target.T @ (image.grid.affine[:3, :3] / image.grid.spacing)
+    order = list(max(permutations(range(3)), key=lambda p: np.abs(cosines[range(3), p]).sum()))
+    grid = Grid(tuple(image.grid.shape[axis] for axis in order), image.grid.affine[:, [*order, 3]])
+    flips = tuple(slice(None, None, -1 if c < 0 else 1) for c in cosines[range(3), order])
+    return Image(image.array.transpose(order), grid, image.source).crop(flips)
+
+
+def to_sitk(image: Image) -> sitk.Image:
+    """A SimpleITK copy; masks become 8-bit."""
+    array = image.array.view(np.uint8) if image.array.dtype == bool else image.array
+    result = sitk.GetImageFromArray(array)
+    origin, spacing, direction = _sitk_geometry(image.grid)
+    result.SetOrigin(origin)
+    result.SetSpacing(spacing)
+    result.SetDirection(direction)
+    return result
+
+
+def from_sitk(image: sitk.Image) -> Image:
+    """A copy of a 3D SimpleITK image."""
+    affine = np.eye(4)
+    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+    affine[:3, 3] = image.GetOrigin()
+    return Image(sitk.GetArrayFromImage(image), Grid(image.GetSize()[::-1], affine))
+
+
+def resample(
+    image: Image,
+    grid: Grid,
+    transform: np.ndarray | None = None,
+    *,
+    nearest: bool = False,
+    fill: float = 0,
+) -> Image:
+    """Sample ``image`` on ``grid`` by position, without smoothing.
+
+    ``transform`` (4 x 4) takes points of ``grid`` to points of ``image``. Linear interpolation
+    gives float32; ``nearest``, which masks always get, keeps the type.
+    """
+    is_mask = image.array.dtype == bool
+    nearest = nearest or is_mask
+    matrix = np.eye(4) if transform is None else np.asarray(transform, float)
+    moving = to_sitk(image)
+    result = sitk.Resample(
+        moving,
+        grid.shape[::-1],
+        sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist()),
+        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
+        *_sitk_geometry(grid),
+        float(fill),
+        moving.GetPixelID() if nearest else sitk.sitkFloat32,
+    )
+    array = sitk.GetArrayFromImage(result)
+    return Image(array.view(bool) if is_mask else array, grid, image.source)
+
+
+def _sitk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:
+    direction = (grid.affine[:3, :3] / grid.spacing)[:, ::-1]
+    return grid.affine[:3, 3].tolist(), grid.spacing[::-1].tolist(), direction.ravel().tolist()

@@ -1,0 +1,1 @@
+"""Files in, checked objects out. Every format check lives here."""

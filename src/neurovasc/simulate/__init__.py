@@ -1,0 +1,1 @@
+"""Seeded, procedural heads, vessels, calcium, scanners, observers and outcomes."""

@@ -1,0 +1,1 @@
+"""Agreement, survival and the bootstrap."""
