@@ -1,0 +1,148 @@
+"""What a notebook calls: :func:`start` first, :meth:`Run.finish` last, and its outputs between."""
+
+import base64
+import io
+import re
+from html import escape
+from pathlib import Path
+from typing import Any, Literal
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import HTML, display
+from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
+
+from neurovasc.book.parameters import read_parameters
+from neurovasc.io.output import Staging, digest, write_json
+from neurovasc.io.table import write_table
+from neurovasc.provenance import software
+from neurovasc.report.style import use_style
+
+Kind = Literal["published", "recomputed", "simulated", "yours"]
+
+_ROWS_SHOWN = 60
+
+
+def start(name: str, namespace: dict[str, Any], kind: Kind = "simulated") -> "Run":
+    """Check the parameters in ``namespace``, convert them in place, and open the run.
+
+    ``kind`` is the kind of data that the notebook shows when it is given no input.
+    """
+    shell = get_ipython()
+    parameters = read_parameters(namespace, ignore={"run", *getattr(shell, "user_ns_hidden", ())})
+    namespace.update(parameters)
+    use_style()
+    run = Run(name, parameters, kind)
+    if run.kind == "simulated":
+        _show_note(run.kind, "This run uses simulated data. It reproduces no published result.")
+    elif run.kind == "yours":
+        _show_note(run.kind, "This run uses the files that you named.")
+    return run
+
+
+class Run:
+    """Shows a notebook's results, saves them, and records how they were made."""
+
+    def __init__(self, name: str, parameters: dict[str, Any], kind: Kind = "simulated") -> None:
+        parameters = dict(parameters)
+        target = parameters.pop("output_dir")
+        inputs = {key: paths for key, value in parameters.items() if (paths := _paths(value))}
+        self.name = name
+        #: No input was named.
+        self.simulated = not inputs
+        self.kind: Kind = kind if self.simulated else "yours"
+        self._staging = Staging(target, name, [path for paths in inputs.values() for path in paths])
+        #: Where outputs go until :meth:`finish` moves them to ``output_dir``.
+        self.folder = self._staging.folder
+        # Folder names hold patients' names, so inputs are recorded by digest alone.
+        digests = {key: {"sha256": [digest(p) for p in paths]} for key, paths in inputs.items()}
+        self._record: dict[str, Any] = {
+            "format": 1,
+            "notebook": name,
+            "kind": self.kind,
+            "parameters": parameters | digests,
+            "software": software(),
+            "records": {},
+            "tables": [],
+            "figures": [],
+        }
+
+    @property
+    def work(self) -> Path:
+        """A hidden folder for checkpoints, which outlasts a failed run."""
+        folder = self._staging.target / f".{self.name}.work"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def say(self, text: str, **values: Any) -> None:
+        """Show Markdown, with ``{name}`` fields filled in as plain text."""
+        html = MarkdownIt("commonmark", {"html": False}).render(text)
+        fields = re.compile(r"\{\w+[^{}]*\}")
+        if values:
+            html = fields.sub(lambda field: escape(field[0].format(**values)), html)
+        _show(html)
+
+    def table(self, name: str, frame: pd.DataFrame, caption: str, kind: Kind | None = None) -> None:
+        """Show a table, and save it as ``<name>.csv``. A named or text index becomes a column."""
+        if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+            frame = frame.reset_index(names=[level or "item" for level in frame.index.names])
+        write_table(frame, self.folder / f"{name}.csv")
+        self._record["tables"].append(name)
+        if len(frame) > _ROWS_SHOWN:
+            caption += f" The first {_ROWS_SHOWN} of {len(frame)} rows; {name}.csv has all."
+        head = frame.head(_ROWS_SHOWN)
+        shown = head.loc[:, [not _paths(list(column)) for _, column in head.items()]]
+        html = shown.astype(object).map(_cell).to_html(index=False, border=0, classes="table")
+        _show(f'<div class="nv-table">{html}</div>')
+        _show_note(kind or self.kind, caption)
+
+    def figure(
+        self, name: str, figure: Figure, caption: str, alt: str, kind: Kind | None = None
+    ) -> None:
+        """Show a figure, and save it as ``<name>.png`` and ``<name>.svg``."""
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=130)
+        (self.folder / f"{name}.png").write_bytes(png.getvalue())
+        figure.savefig(self.folder / f"{name}.svg", metadata={"Date": None})
+        plt.close(figure)
+        self._record["figures"].append(name)
+        bundle = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
+        display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
+        _show_note(kind or self.kind, caption)
+
+    def json(self, name: str, data: dict[str, Any]) -> None:
+        """Save ``<name>.json``."""
+        write_json(self.folder / f"{name}.json", data)
+
+    def record(self, key: str, value: Any, kind: Kind | None = None) -> None:
+        """Give the ledger this run's value for a published one."""
+        self._record["records"][key] = {"value": value, "kind": kind or self.kind}
+
+    def finish(self) -> None:
+        """Write the run's record, and move all outputs to ``output_dir``."""
+        self.json(f"run_{self.name}", self._record)
+        self._staging.commit()
+
+
+def _paths(value: Any) -> list[Path]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, Path)]
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
+    return str(value)
+
+
+def _show(html: str) -> None:
+    # The class keeps MathJax from reading a user's dollar signs as equations.
+    display(HTML(f'<div class="nv-output tex2jax_ignore mathjax_ignore">{html}</div>'))
+
+
+def _show_note(kind: Kind, text: str) -> None:
+    _show(f'<p class="nv-caption"><span class="nv-kind nv-{kind}">{kind}</span> {escape(text)}</p>')

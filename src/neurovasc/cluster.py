@@ -1,0 +1,90 @@
+"""Spread independent jobs over a Dask cluster."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import psutil
+
+from neurovasc.errors import InputError
+from neurovasc.progress import track
+
+T = TypeVar("T")
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+)
+
+# Elastix and numba's thread pool allow one caller at a time, and a user's workers may have many.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def spread(
+    function: Callable[[Any], T],
+    jobs: Iterable[Any],
+    *,
+    memory_gb: float,
+    scheduler: str | None = None,
+    label: str = "jobs",
+) -> Iterator[tuple[int, T | Exception]]:
+    """Yield ``(index, function(job))`` as jobs finish; a job that fails yields its exception.
+
+    Without ``scheduler``, a local cluster gets as many processes as have a core and ``memory_gb``
+    each, and a single job runs in this process. Workers import the calling script, which
+    therefore needs an ``if __name__ == "__main__"`` guard.
+    """
+    jobs = list(jobs)
+    if scheduler is None and len(jobs) <= 1:
+        yield from enumerate(_attempt(function, job) for job in jobs)
+        return
+
+    from distributed import Client, KilledWorker, as_completed
+
+    with ExitStack() as stack:
+        address = scheduler or stack.enter_context(_local_cluster(len(jobs), memory_gb))
+        try:
+            client = stack.enter_context(Client(address, timeout=20, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+        futures = client.map(_attempt, [function] * len(jobs), jobs, pure=False)
+        indices = {future.key: index for index, future in enumerate(futures)}
+        for future in track(as_completed(futures, loop=client.loop), label, total=len(jobs)):
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = MemoryError("The worker died on every attempt; it may be out of memory.")
+            future.release()
+            yield indices[future.key], result
+
+
+def _attempt(function: Callable[[Any], T], job: Any) -> T | Exception:
+    with _ONE_AT_A_TIME:
+        try:
+            return function(job)
+        except Exception as error:
+            return error
+
+
+def _local_cluster(jobs: int, memory_gb: float) -> Any:
+    from dask.system import CPU_COUNT
+    from distributed import LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    memory = min(MEMORY_LIMIT, psutil.virtual_memory().available)
+    workers = max(1, min(CPU_COUNT, jobs, int(memory / 1e9 / memory_gb)))
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Dask's memory manager would pause on memory-mapped scans, which cost nothing.
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+        env=dict.fromkeys(_THREAD_VARIABLES, str(CPU_COUNT // workers)),
+    )

@@ -1,0 +1,142 @@
+"""Output folders that appear whole, and never replace a file that is not ours.
+
+A job writes into a hidden folder beside its target, then moves the files in. The target keeps a
+list of each job's files with their digests. A later run replaces only files that still match the
+list, so an input, a stranger's file and a mask corrected in place all survive.
+"""
+
+import glob
+import hashlib
+import json
+import os
+import platform
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+from pydantic_core import to_json
+
+from neurovasc.errors import InputError
+
+LISTING = ".neurovasc.json"
+
+
+def digest(path: Path | str) -> str:
+    """SHA-256 of a file; of a folder, SHA-256 of its files' relative names and digests."""
+    path = Path(path)
+    if path.is_dir():
+        return hashlib.sha256(json.dumps(_digests(path)).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_json(path: Path, data: Any) -> None:
+    """Write strict JSON: NumPy values become plain ones, and NaN becomes null."""
+    text = to_json(data, indent=1, inf_nan_mode="null", fallback=lambda value: value.tolist())
+    path.write_bytes(text + b"\n")
+
+
+def is_intact(target: Path, job: str) -> bool:
+    """Whether everything that ``job`` last wrote to ``target`` is there, unchanged."""
+    files = _read_listing(target).get(job, {})
+    return bool(files) and all(_matches(target / name, old) for name, old in files.items())
+
+
+class Staging:
+    """A hidden ``folder`` whose files move to ``target`` on :meth:`commit`, or else vanish.
+
+    ``names`` are outputs known beforehand: a clash with one is reported before the work is done.
+    """
+
+    def __init__(
+        self, target: Path | str, job: str, inputs: Iterable[Path] = (), names: Iterable[str] = ()
+    ) -> None:
+        self.target, self.job = Path(target).resolve(), job
+        self._inputs = {Path(path).resolve() for path in inputs}
+        if self.target.is_file():
+            raise InputError(f"{target} is a file. Name a folder for the output.")
+        parent = self.target.parent
+        parent.mkdir(parents=True, exist_ok=True)
+        if os.path.ismount(self.target) or not os.access(parent, os.W_OK):
+            raise InputError(f"Cannot prepare output beside {target}. Name a folder inside it.")
+        self._check(names)
+        prefix = f".{self.target.name}.partial-{platform.node()}-"
+        for left in parent.glob(glob.escape(prefix) + "[0-9]*-*"):  # by a run that was killed
+            if not psutil.pid_exists(int(left.name.removeprefix(prefix).split("-")[0])):
+                shutil.rmtree(left, ignore_errors=True)
+        # Beside the target, so that relative paths in its tables hold before and after the move.
+        self.folder = parent / f"{prefix}{os.getpid()}-{os.urandom(4).hex()}"
+        self.folder.mkdir()
+        self.discard = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def commit(self) -> None:
+        """Replace what this job wrote before with the staged files."""
+        new = _digests(self.folder)
+        try:
+            self._check(new)
+        except InputError as error:
+            rescue = tempfile.mkdtemp(prefix=f"{self.target.name}-", dir=self.target.parent)
+            shutil.copytree(self.folder, rescue, dirs_exist_ok=True)
+            raise InputError(f"{error} This run's results are in {rescue}.") from None
+        listing = _read_listing(self.target)
+        write_json(self.folder / LISTING, {"format": 1, "jobs": listing | {self.job: new}})
+        if not self.target.exists():
+            self.folder.rename(self.target)
+            return
+        # In this order, a kill at any point leaves no mixture of two runs.
+        for name in listing.get(self.job, {}):
+            if self._is_ours(name, listing):
+                (self.target / name).unlink()
+        for name in [LISTING, *new]:
+            (self.target / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).replace(self.target / name)
+        self.discard()
+
+    def _is_ours(self, name: str, listing: dict[str, dict[str, str]]) -> bool:
+        path = (self.target / name).resolve()
+        return (
+            path.is_relative_to(self.target)
+            and path not in self._inputs
+            and _matches(path, listing.get(self.job, {}).get(name))
+        )
+
+    def _check(self, names: Iterable[str]) -> None:
+        listing = _read_listing(self.target)
+        for name in names:
+            if os.path.lexists(self.target / name) and not self._is_ours(name, listing):
+                raise InputError(
+                    f"{self.target / name} would be overwritten, and it is an input, has been "
+                    "edited, or comes from other work. Move it, or choose another output folder."
+                )
+
+
+@contextmanager
+def output_folder(
+    target: Path | str, job: str, inputs: Iterable[Path] = (), names: Iterable[str] = ()
+) -> Iterator[Path]:
+    """Yield a staging folder, and move its files to ``target`` if the block ends without error."""
+    staging = Staging(target, job, inputs, names)
+    try:
+        yield staging.folder
+        staging.commit()
+    finally:
+        staging.discard()
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    names = sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+    return {name: digest(folder / name) for name in names if name != LISTING}
+
+
+def _matches(path: Path, expected: str | None) -> bool:
+    return expected is not None and path.is_file() and digest(path) == expected
+
+
+def _read_listing(target: Path) -> dict[str, dict[str, str]]:
+    path = target / LISTING
+    return json.loads(path.read_bytes())["jobs"] if path.is_file() else {}
