@@ -1,0 +1,99 @@
+"""Exact distances from voxels to the nearest of a set of voxels.
+
+A distance transform visits all 84 million voxels of a scan, though vessels are a hundredth of
+them. This is a k-d tree that also uses what a general one cannot: voxels are asked for in raster
+order, so the last answer is a tight bound on the next.
+"""
+
+import numba
+import numpy as np
+
+_LEAF = 24
+
+
+def nearest_distances(queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The distance from each query point to the nearest target point, both of shape ``(n, 3)``."""
+    if not len(targets):
+        raise ValueError("There is no distance to an empty set of points.")
+    points = np.array(targets, np.float64, order="C")
+    return _search(np.ascontiguousarray(queries, np.float64), points, *_build(points))
+
+
+@numba.njit(cache=True)
+def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Reorder the points; give each node's (start, stop, first child or 0) and its tight box."""
+    # Untouched rows cost no memory, so reserve the most that a binary tree can need.
+    nodes = np.empty((2 * len(points), 3), np.int64)
+    boxes = np.empty((2 * len(points), 2, 3))
+    nodes[0, 0], nodes[0, 1] = 0, len(points)
+    node, count = 0, 1
+    while node < count:
+        start, stop = nodes[node, 0], nodes[node, 1]
+        widest, extent = 0, 0.0
+        for axis in range(3):
+            low = high = points[start, axis]
+            for i in range(start + 1, stop):
+                low, high = min(low, points[i, axis]), max(high, points[i, axis])
+            boxes[node, 0, axis], boxes[node, 1, axis] = low, high
+            if high - low > extent:
+                widest, extent = axis, high - low
+        nodes[node, 2] = 0
+        if stop - start > _LEAF:
+            middle, split = boxes[node, 0, widest] + extent / 2, start
+            for i in range(start, stop):
+                if points[i, widest] < middle:
+                    for axis in range(3):
+                        points[i, axis], points[split, axis] = points[split, axis], points[i, axis]
+                    split += 1
+            if start < split < stop:
+                nodes[node, 2] = count
+                nodes[count, 0], nodes[count, 1] = start, split
+                nodes[count + 1, 0], nodes[count + 1, 1] = split, stop
+                count += 2
+        node += 1
+    return nodes[:count], boxes[:count]
+
+
+@numba.njit(cache=True)
+def _search(
+    queries: np.ndarray, points: np.ndarray, nodes: np.ndarray, boxes: np.ndarray
+) -> np.ndarray:
+    result = np.empty(len(queries))
+    waiting, gaps = np.empty(len(nodes) + 1, np.int64), np.empty(len(nodes) + 1)
+    found = 0
+    for query in range(len(queries)):
+        a, b, c = queries[query, 0], queries[query, 1], queries[query, 2]
+        best = _to_point(points, found, a, b, c)
+        waiting[0], gaps[0], size = 0, 0.0, 1
+        while size:
+            size -= 1
+            node, gap = waiting[size], gaps[size]
+            while gap < best and nodes[node, 2]:
+                node, other = nodes[node, 2], nodes[node, 2] + 1
+                gap, other_gap = _to_box(boxes, node, a, b, c), _to_box(boxes, other, a, b, c)
+                if other_gap < gap:
+                    node, other, gap, other_gap = other, node, other_gap, gap
+                if other_gap < best:
+                    waiting[size], gaps[size] = other, other_gap
+                    size += 1
+            if gap < best:
+                for i in range(nodes[node, 0], nodes[node, 1]):
+                    squared = _to_point(points, i, a, b, c)
+                    if squared < best:
+                        best, found = squared, i
+        result[query] = np.sqrt(best)
+    return result
+
+
+@numba.njit(cache=True, inline="always")
+def _to_point(points: np.ndarray, i: int, a: float, b: float, c: float) -> float:
+    return (points[i, 0] - a) ** 2 + (points[i, 1] - b) ** 2 + (points[i, 2] - c) ** 2
+
+
+@numba.njit(cache=True, inline="always")
+def _to_box(boxes: np.ndarray, i: int, a: float, b: float, c: float) -> float:
+    return (
+        max(boxes[i, 0, 0] - a, a - boxes[i, 1, 0], 0.0) ** 2
+        + max(boxes[i, 0, 1] - b, b - boxes[i, 1, 1], 0.0) ** 2
+        + max(boxes[i, 0, 2] - c, c - boxes[i, 1, 2], 0.0) ** 2
+    )
