@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurovasc.metrics.nearest import nearest_distances
+from neurovasc.metrics.nearest import PointTree
 from neurovasc.metrics.overlap import as_masks
 
 
@@ -28,22 +28,42 @@ class Distances(NamedTuple):
     cmd_mm: float = np.nan
 
 
-class _Voxels(NamedTuple):
-    mask: np.ndarray
-    flat: np.ndarray
-    on_contour: np.ndarray
+class Shape:
+    """A mask with its contour and search tree, found once for any number of comparisons."""
+
+    def __init__(self, mask: np.ndarray, spacing: ArrayLike) -> None:
+        self._mask = np.ascontiguousarray(mask, bool)
+        self._spacing = np.asarray(spacing, float)
+        self._voxels = np.flatnonzero(self._mask)
+        self._contour = _on_contour(self._mask, self._voxels)
+        if len(self._voxels):
+            self._tree = PointTree(self._points(self._contour))
+
+    def distances(self, other: "Shape") -> Distances:
+        """All four distances to a shape on the same grid."""
+        as_masks(self._mask, other._mask)
+        if not len(self._voxels) or not len(other._voxels):
+            return Distances()
+        return Distances(*np.maximum(self._towards(other), other._towards(self)).tolist())
+
+    def _points(self, which: np.ndarray) -> np.ndarray:
+        return _to_points(self._voxels[which], self._mask.shape, self._spacing)
+
+    def _towards(self, other: "Shape") -> Distances:
+        # Seen from outside, a mask's nearest voxel is on its contour: one search serves all four.
+        outside, off_contour = _look_up(self._voxels, other._voxels, other._contour)
+        asked = outside | (self._contour & off_contour)
+        to_contour = np.zeros(len(asked))
+        to_contour[asked] = other._tree.distances(self._points(asked))
+        to_mask, between = to_contour * outside, to_contour[self._contour]
+        return Distances(to_mask.max(), to_mask.mean(), np.percentile(between, 95), between.mean())
 
 
 def measure_distances(
     reference: np.ndarray, prediction: np.ndarray, spacing: ArrayLike
 ) -> Distances:
     """All four distances; ``spacing`` is in mm along each array axis."""
-    first, second = (_find_voxels(mask) for mask in as_masks(reference, prediction))
-    if not len(first.flat) or not len(second.flat):
-        return Distances()
-    spacing = np.asarray(spacing, float)
-    both = _directed(first, second, spacing), _directed(second, first, spacing)
-    return Distances(*np.max(both, axis=0).tolist())
+    return Shape(reference, spacing).distances(Shape(prediction, spacing))
 
 
 def combine_distances(parts: Sequence[Distances]) -> Distances:
@@ -57,25 +77,19 @@ def combine_distances(parts: Sequence[Distances]) -> Distances:
     return Distances(*values[:, :3].max(axis=0).tolist(), float(values[:, 3].mean()))
 
 
-def _find_voxels(mask: np.ndarray) -> _Voxels:
-    flat = np.flatnonzero(mask)
-    return _Voxels(mask, flat, _on_contour(mask, flat))
-
-
-def _directed(source: _Voxels, target: _Voxels, spacing: np.ndarray) -> Distances:
-    # The nearest voxel of a mask, seen from outside, is on its contour: one search serves all four.
-    shape = source.mask.shape
-    outside = ~target.mask.ravel()[source.flat]
-    asked = outside.copy()
-    shared = source.on_contour & ~outside
-    asked[shared] = ~_on_contour(target.mask, source.flat[shared])
-    to_contour = np.zeros(len(source.flat))
-    to_contour[asked] = nearest_distances(
-        _to_points(source.flat[asked], shape, spacing),
-        _to_points(target.flat[target.on_contour], shape, spacing),
-    )
-    to_mask, between = to_contour * outside, to_contour[source.on_contour]
-    return Distances(to_mask.max(), to_mask.mean(), np.percentile(between, 95), between.mean())
+@numba.njit(cache=True)
+def _look_up(
+    voxels: np.ndarray, others: np.ndarray, contour: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which voxels are not among the others, and which not on their contour; both are sorted."""
+    outside, off_contour = np.ones(len(voxels), np.bool_), np.ones(len(voxels), np.bool_)
+    at = 0
+    for n, voxel in enumerate(voxels):
+        while at < len(others) - 1 and others[at] < voxel:
+            at += 1
+        if others[at] == voxel:
+            outside[n], off_contour[n] = False, not contour[at]
+    return outside, off_contour
 
 
 @numba.njit(cache=True)
@@ -92,13 +106,15 @@ def _to_points(voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray) 
 def _on_contour(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     depth, height, width = mask.shape
     result = np.ones(len(voxels), np.bool_)
-    for n, voxel in enumerate(voxels):
-        row, x = divmod(voxel, width)
+    for n in range(1, len(voxels) - 1):
+        if voxels[n + 1] - voxels[n - 1] > 2:  # the end of a run, known without reading the mask
+            continue
+        row, x = divmod(voxels[n], width)
         z, y = divmod(row, height)
         if 0 < z < depth - 1 and 0 < y < height - 1 and 0 < x < width - 1:
             filled = True
             for i in range(z - 1, z + 2):
                 for j in range(y - 1, y + 2):
-                    filled &= mask[i, j, x - 1] & mask[i, j, x] & mask[i, j, x + 1]
+                    filled = filled and mask[i, j, x - 1] & mask[i, j, x] & mask[i, j, x + 1]
             result[n] = not filled
     return result

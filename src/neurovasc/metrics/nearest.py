@@ -8,18 +8,25 @@ order, so the last answer is a tight bound on the next.
 import numba
 import numpy as np
 
-_LEAF = 24
+_LEAF = 48
 
 
-def nearest_distances(queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The distance from each query point to the nearest target point, both of shape ``(n, 3)``."""
-    if not len(targets):
-        raise ValueError("There is no distance to an empty set of points.")
-    points = np.array(targets, np.float64, order="C")
-    return _search(np.ascontiguousarray(queries, np.float64), points, *_build(points))
+class PointTree:
+    """Points of shape ``(n, 3)``, arranged for the search."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        if not len(points):
+            raise ValueError("There is no distance to an empty set of points.")
+        self._points = np.array(points, np.float64, order="C")
+        self._nodes, self._boxes = _build(self._points)
+
+    def distances(self, queries: np.ndarray) -> np.ndarray:
+        """The distance from each query point to the nearest of the tree's."""
+        queries = np.ascontiguousarray(queries, np.float64)
+        return _search(queries, self._points, self._nodes, self._boxes)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath={"nnan", "nsz"})
 def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Reorder the points; give each node's (start, stop, first child or 0) and its tight box."""
     # Untouched rows cost no memory, so reserve the most that a binary tree can need.
@@ -29,14 +36,15 @@ def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     node, count = 0, 1
     while node < count:
         start, stop = nodes[node, 0], nodes[node, 1]
-        widest, extent = 0, 0.0
-        for axis in range(3):
-            low = high = points[start, axis]
-            for i in range(start + 1, stop):
-                low, high = min(low, points[i, axis]), max(high, points[i, axis])
-            boxes[node, 0, axis], boxes[node, 1, axis] = low, high
-            if high - low > extent:
-                widest, extent = axis, high - low
+        a0 = b0 = c0 = np.inf
+        a1 = b1 = c1 = -np.inf
+        for i in range(start, stop):
+            a, b, c = points[i, 0], points[i, 1], points[i, 2]
+            a0, b0, c0 = min(a0, a), min(b0, b), min(c0, c)
+            a1, b1, c1 = max(a1, a), max(b1, b), max(c1, c)
+        boxes[node, 0], boxes[node, 1] = (a0, b0, c0), (a1, b1, c1)
+        extent = max(a1 - a0, b1 - b0, c1 - c0)
+        widest = 0 if extent == a1 - a0 else 1 if extent == b1 - b0 else 2
         nodes[node, 2] = 0
         if stop - start > _LEAF:
             middle, split = boxes[node, 0, widest] + extent / 2, start
@@ -54,7 +62,7 @@ def _build(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return nodes[:count], boxes[:count]
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath={"nnan", "nsz"})
 def _search(
     queries: np.ndarray, points: np.ndarray, nodes: np.ndarray, boxes: np.ndarray
 ) -> np.ndarray:

@@ -99,12 +99,17 @@ def _ratio(part: float, whole: float) -> float:
 
 @numba.njit(cache=True)
 def _mark_neighbours(mask: np.ndarray, voxels: np.ndarray, result: np.ndarray) -> None:
-    # Vessels fill a hundredth of a scan, so visiting them beats a dense dilation.
+    # Vessels fill a hundredth of a scan, so visiting their runs beats a dense dilation.
     depth, height, width = mask.shape
-    for voxel in voxels:
-        row, x = divmod(voxel, width)
+    n = 0
+    while n < len(voxels):
+        row, start = divmod(voxels[n], width)
         z, y = divmod(row, height)
+        stop = start + 1
+        while stop < width and mask[z, y, stop]:
+            stop += 1
+        n += stop - start
         for i in range(max(z - 1, 0), min(z + 2, depth)):
             for j in range(max(y - 1, 0), min(y + 2, height)):
-                for k in range(max(x - 1, 0), min(x + 2, width)):
+                for k in range(max(start - 1, 0), min(stop + 1, width)):
                     result[i, j, k] = not mask[i, j, k]

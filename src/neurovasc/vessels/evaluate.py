@@ -1,0 +1,108 @@
+"""Score one vessel mask against a reference, by the measures of Meijs et al."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from neurovasc.errors import InputError
+from neurovasc.image import Image, bounding_box
+from neurovasc.metrics.distances import Distances, Shape, combine_distances
+from neurovasc.metrics.overlap import Overlap, count_overlap, ring
+from neurovasc.metrics.space import on_one_grid
+
+#: Averaged over patients.
+MEASURES = ("dice", "hd_mm", "mhd_mm", "hd95_mm", "cmd_mm", "avd_percent")
+#: Pooled over voxels.
+POOLED = ("sensitivity", "specificity", "accuracy")
+COUNTS = ("tp", "fp", "fn", "tn")
+#: The ending of a measure that leaves out the ring of voxels round the reference.
+NO_RING = "_no_ring"
+MAX_SUBVOLUMES = 50
+
+
+@dataclass(frozen=True)
+class VesselScores:
+    """Each measure and voxel count by name, on all voxels and again ending in ``_no_ring``."""
+
+    overall: dict[str, float]
+    #: By the region's label; empty without a region.
+    subvolumes: dict[int, dict[str, float]]
+
+
+def score_vessels(reference: Image, prediction: Image, region: Image | None = None) -> VesselScores:
+    """Compare two masks by position, inside the labelled ``region`` if there is one.
+
+    Voxel counts are pooled over the subvolumes. Distances are taken in each and then combined by
+    :func:`~neurovasc.metrics.distances.combine_distances`, less those where both masks are empty.
+    """
+    given = {"reference": reference, "prediction": prediction, "region": region}
+    images = on_one_grid({name: image for name, image in given.items() if image is not None})
+    drawn, found = (images[name].array.astype(bool, copy=False) for name in list(given)[:2])
+    grid = images["reference"].grid
+    if region is None:
+        parts = {0: _score_part(drawn, found, None, grid.spacing)}
+    else:
+        # One more voxel, for a vessel just outside a subvolume casts its ring into it.
+        labels = images["region"].array
+        parts = {
+            label: _score_part(drawn[box], found[box], labels[box] == label, grid.spacing)
+            for label, box in _subvolumes(labels, margin=1).items()
+        }
+    return VesselScores(
+        _combine(list(parts.values()), grid.voxel_volume),
+        {label: _combine([part], grid.voxel_volume) for label, part in parts.items() if label},
+    )
+
+
+_Part = dict[str, tuple[Overlap, Distances]]
+
+
+def _subvolumes(labels: np.ndarray, margin: int) -> dict[int, tuple[slice, ...]]:
+    outer = bounding_box(labels)
+    present = np.unique(labels[outer])
+    present = present[present != 0]
+    if not 0 < len(present) <= MAX_SUBVOLUMES:
+        raise InputError(
+            f"The region has {len(present)} labels, where 1 to {MAX_SUBVOLUMES} are expected. "
+            "Give a label map of the annotated subvolumes, or leave the region out."
+        )
+    boxes = ndimage.find_objects(labels[outer].astype(np.int32))
+    return {
+        int(label): tuple(
+            slice(max(o.start + s.start - margin, 0), o.start + s.stop + margin)
+            for o, s in zip(outer, boxes[int(label) - 1], strict=True)
+        )
+        for label in present
+    }
+
+
+def _score_part(
+    drawn: np.ndarray, found: np.ndarray, inside: np.ndarray | None, spacing: np.ndarray
+) -> _Part:
+    border = ring(drawn)
+    if inside is not None:
+        drawn, found, border = drawn & inside, found & inside, border & inside
+    whole = count_overlap(drawn, found, inside)
+    shape = Shape(drawn, spacing)
+    part = {"": (whole, shape.distances(Shape(found, spacing)))}
+    # The ring holds no reference, so it takes away only false positives and true negatives.
+    size = int(np.count_nonzero(border))
+    kept = np.greater(found, border, out=border)
+    false = int(np.count_nonzero(kept)) - whole.tp
+    counts = Overlap(whole.tp, false, whole.fn, whole.tn + whole.fp - size - false)
+    part[NO_RING] = counts, shape.distances(Shape(kept, spacing))
+    return part
+
+
+def _combine(parts: list[_Part], voxel_volume: float) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for ending in ("", NO_RING):
+        scores = [part[ending] for part in parts]
+        total = sum((counts for counts, _ in scores), Overlap())
+        distances = combine_distances([d for c, d in scores if c.tp + c.fp + c.fn])._asdict()
+        for name in (*MEASURES, *POOLED, *COUNTS):
+            values[name + ending] = distances[name] if name in distances else getattr(total, name)
+    values["reference_mm3"] = (values["tp"] + values["fn"]) * voxel_volume
+    values["prediction_mm3"] = (values["tp"] + values["fp"]) * voxel_volume
+    return values
