@@ -30,7 +30,13 @@ def digest(path: Path | str) -> str:
     """SHA-256 of a file; of a folder, SHA-256 of its files' relative names and digests."""
     path = Path(path)
     if path.is_dir():
-        return hashlib.sha256(json.dumps(_digests(path)).encode()).hexdigest()
+        # Results that were written into a scan's folder are no part of the scan.
+        results = {listing.parent for listing in path.rglob(LISTING)} - {path}
+        ours = {at / name for at in results for job in _read_listing(at).values() for name in job}
+        files = [
+            p for p in _files(path) if p not in ours and ".partial-" not in str(p.relative_to(path))
+        ]
+        return hashlib.sha256(json.dumps(_digests(path, files)).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -76,7 +82,7 @@ class Staging:
 
     def commit(self) -> None:
         """Replace what this job wrote before with the staged files."""
-        new = _digests(self.folder)
+        new = _digests(self.folder, _files(self.folder))
         try:
             self._check(new)
         except InputError as error:
@@ -128,9 +134,12 @@ def output_folder(
         staging.discard()
 
 
-def _digests(folder: Path) -> dict[str, str]:
-    names = sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
-    return {name: digest(folder / name) for name in names if name != LISTING}
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file() and path.name != LISTING]
+
+
+def _digests(folder: Path, files: list[Path]) -> dict[str, str]:
+    return dict(sorted((path.relative_to(folder).as_posix(), digest(path)) for path in files))
 
 
 def _matches(path: Path, expected: str | None) -> bool:

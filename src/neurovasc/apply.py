@@ -1,0 +1,115 @@
+"""Run one method on one scan, and write its folder: mask, numbers and report."""
+
+import glob
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from neurovasc.image import Image, Segmentation
+from neurovasc.io.mask import read_mask
+from neurovasc.io.model import read_model
+from neurovasc.io.output import digest, is_intact, output_folder, write_json
+from neurovasc.io.scan import read_scan, read_time_series
+from neurovasc.io.write import write_image
+from neurovasc.provenance import software
+from neurovasc.report.scan import write_scan_report
+
+Method = Literal["vessels", "icac"]
+
+RESULT_FORMAT = 1
+_OUTPUTS = ("mask.nii.gz", "result.json", "report.html", "thumbnail.png")
+
+
+@dataclass(frozen=True)
+class ScanJob:
+    """One scan to segment, and where its results go."""
+
+    method: Method
+    id: str
+    scan: Path
+    folder: Path
+    model: Path
+    series: str | None = None
+    exposures: str | None = None
+    cavity: Path | None = None
+    #: The same for all jobs of one run, which then digest a shared folder only once.
+    run: str = ""
+
+
+def process_scan(job: ScanJob) -> dict[str, Any]:
+    """Segment the scan unless its folder is up to date, and return its ``result.json``."""
+    stored = read_model(job.model, job.method)
+    inputs = [path for path in (job.scan, job.cavity) if path]
+
+    def recipe() -> dict[str, Any]:
+        return {
+            "input_sha256": [_input_digests(path, job.run) for path in inputs],
+            "model_sha256": stored.digest,
+            "source_sha256": software()["source_sha256"],
+            "options": {"series": job.series, "exposures": job.exposures},
+        }
+
+    if is_intact(job.folder, job.method):
+        earlier = json.loads((job.folder / "result.json").read_bytes())
+        if earlier["made_from"] == recipe():
+            return earlier
+
+    with output_folder(job.folder, job.method, inputs, _OUTPUTS) as folder:
+        # A 4D scan is gigabytes: digest it while the method runs.
+        with ThreadPoolExecutor(1) as pool:
+            made_from = pool.submit(recipe)
+            found, corrected = _segment(job, _load_model(job.method, job.model, stored.digest))
+        write_image(found.mask, folder / "mask.nii.gz")
+        if corrected:
+            write_image(corrected, folder / "scan_corrected.nii.gz")
+        limits = stored.card.get("limits", [])
+        facts = {"id": job.id, "method": job.method, "model": stored.digest, "limits": limits}
+        write_scan_report(folder, found, facts)
+        result = {"format": RESULT_FORMAT, "method": job.method, **found.values}
+        if found.mask.source.series:
+            result["series"] = found.mask.source.series
+        result |= {"doubt": found.doubt, "notes": found.notes, "made_from": made_from.result()}
+        write_json(folder / "result.json", result | {"software": software()})
+    return json.loads((job.folder / "result.json").read_bytes())
+
+
+def _segment(job: ScanJob, model: Any) -> tuple[Segmentation, Image | None]:
+    """The segmentation, and the scan itself where the mask's grid is not the file's own."""
+    if job.method == "icac":
+        from neurovasc.icac.segment import segment_icac
+
+        scan = read_scan(job.scan, series=job.series)
+        return segment_icac(scan, model), scan if scan.source.corrected else None
+
+    from neurovasc.vessels.segment import segment_vessels
+
+    series = read_time_series(job.scan, exposures=job.exposures)
+    found = segment_vessels(series, model, cavity=read_mask(job.cavity) if job.cavity else None)
+    return found, next(iter(series)) if series.source.corrected else None
+
+
+@lru_cache(maxsize=1)
+def _load_model(method: Method, folder: Path, version: str) -> Any:
+    """A worker loads its model once; ``version`` makes it notice a retrained one."""
+    if method == "icac":
+        from neurovasc.icac.model import IcacModel
+
+        return IcacModel.load(folder)
+
+    from neurovasc.vessels.model import VesselModel
+
+    return VesselModel.load(folder)
+
+
+@lru_cache(maxsize=4)
+def _input_digests(path: Path, run: str) -> list[str]:
+    """Of a file and its companions (a JSON sidecar, a header's raw voxels), or of a folder."""
+    if path.is_dir():
+        return [digest(path)]
+    stem = Path(path.name.removesuffix(".gz")).stem
+    companions = {p for p in path.parent.glob(glob.escape(stem) + ".*") if p.is_file()}
+    wanted = (".json", ".raw", ".zraw", ".raw.gz", ".img")
+    return [digest(p) for p in [path, *sorted(p for p in companions if p.name.endswith(wanted))]]

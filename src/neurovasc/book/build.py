@@ -1,0 +1,116 @@
+"""Build the book: stage the sources, execute the notebooks that changed, and render."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from plotly.offline import get_plotlyjs
+
+from neurovasc.book.execute import NOTEBOOKS, execute_notebook
+from neurovasc.book.generated import generated_pages
+from neurovasc.book.page import output_html
+from neurovasc.cluster import spread
+from neurovasc.errors import InputError
+from neurovasc.io.fetch import data_folder
+from neurovasc.io.output import digest
+from neurovasc.pretrained.shipped import MODELS
+from neurovasc.provenance import software
+from neurovasc.resources import MANIFEST, ROOT
+
+_MARKER = ".neurovasc-book"
+
+
+def build_book(folder: Path) -> Path:
+    """Build into ``folder``, and return the first page.
+
+    ``folder/html`` is the book, and ``folder/outputs`` holds each notebook's tables and figures.
+    """
+    folder = folder.resolve()
+    if folder.exists() and not (folder / _MARKER).exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} holds other files. Name a new or empty folder for the book.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()
+    _execute_changed(folder)
+    source = _stage(folder)
+    shutil.rmtree(folder / "html", ignore_errors=True)
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
+    command += [str(source), "--toc", str(source / "book/_toc.yml"), "--quiet"]
+    if subprocess.run([*command, "--warningiserror", "--keep-going"]).returncode:
+        raise InputError("The book did not render cleanly; the warnings above say why.")
+    (source / "_build/html").rename(folder / "html")
+    return folder / "html/index.html"
+
+
+def _execute_changed(folder: Path) -> None:
+    code = software()["source_sha256"], software()["versions"], digest(MODELS)
+    real_data = sorted(path.name for path in data_folder().glob("*/*"))
+    context = [code, digest(MANIFEST), real_data]
+    cache = folder / "cache" / _key(code)
+    for outdated in set(cache.parent.glob("*")) - {cache}:
+        shutil.rmtree(outdated)
+    (folder / "executed").mkdir(exist_ok=True)
+
+    jobs = []
+    # Training takes longest, and makes examples that the others use.
+    for path in sorted(NOTEBOOKS.glob("*.ipynb"), key=lambda p: ("train" not in p.stem, p.stem)):
+        key, stamp = _key([context, digest(path)]), folder / "executed" / f"{path.stem}.key"
+        if not stamp.exists() or stamp.read_text(encoding="utf-8") != key:
+            jobs.append((path, stamp, key, folder / "outputs" / path.stem, cache))
+    failures = []
+    for index, result in spread(_execute, jobs, memory_gb=3, label="notebooks"):
+        if isinstance(result, Exception):
+            failures.append(f"{jobs[index][0].stem}: {result}")
+        else:
+            print(f"{jobs[index][0].stem}: {result:.0f} s", flush=True)
+    if failures:
+        raise InputError("\n\n".join(failures))
+
+
+def _execute(job: tuple[Path, Path, str, Path, Path]) -> float:
+    path, stamp, key, outputs, cache = job
+    started = time.monotonic()
+    stamp.unlink(missing_ok=True)
+    shutil.rmtree(outputs, ignore_errors=True)
+    os.environ.setdefault("NEUROVASC_CACHE", str(cache))
+    notebook = execute_notebook(path, {"output_dir": str(outputs)})
+    for cell in notebook.cells:
+        if "solution" in cell.metadata.tags:
+            cell.metadata.tags.append("hide-cell")
+        for output in cell.get("outputs", ()):
+            if "image/png" in output.get("data", ()):  # myst-nb would drop its alt text
+                output.data = {"text/html": output_html(output)}
+    nbformat.write(notebook, stamp.with_suffix(".ipynb"))
+    stamp.write_text(key, encoding="utf-8")
+    return time.monotonic() - started
+
+
+def _stage(folder: Path) -> Path:
+    source = folder / "source"
+    shutil.rmtree(source, ignore_errors=True)
+    shutil.copytree(ROOT / "book", source / "book")
+    shutil.copytree(MANIFEST, source / "data_manifest")
+    shutil.copyfile(ROOT / "_config.yml", source / "_config.yml")
+    (source / "notebooks").mkdir()
+    for path in NOTEBOOKS.glob("*.ipynb"):
+        shutil.copyfile(folder / "executed" / path.name, source / "notebooks" / path.name)
+    shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
+    (source / "book/_static/plotly.min.js").write_text(get_plotlyjs(), encoding="utf-8")
+    for name, text in generated_pages(folder / "outputs").items():
+        (source / "book" / name).parent.mkdir(exist_ok=True)
+        (source / "book" / name).write_text(text, encoding="utf-8")
+    return source
+
+
+def _all_but_figures(folder: str, names: list[str]) -> list[str]:
+    """Prose pages may show any notebook's figure, as ``../figures/<notebook>/<name>.png``."""
+    return [n for n in names if not n.endswith(".png") and not (Path(folder) / n).is_dir()]
+
+
+def _key(parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,35 @@
+"""The pages that are written from the code and the run, not by hand."""
+
+from pathlib import Path
+
+from neurovasc.book.ledger import ledger_page
+from neurovasc.resources import PACKAGE
+
+_API_SECTIONS = {
+    "core": "Images and cohorts",
+    "io": "Reading and writing",
+    "vessels": "Vessels",
+    "icac": "Carotid calcium",
+    "metrics": "Metrics",
+    "stats": "Statistics",
+    "simulate": "Simulator",
+    "pretrained": "Shipped models",
+    "annotate": "Annotation",
+    "report": "Figures and reports",
+    "book": "Notebooks and the book",
+}
+
+
+def generated_pages(outputs: Path) -> dict[str, str]:
+    """MyST text by file name, for the notebook outputs in ``outputs``."""
+    pages = {"ledger.md": ledger_page(outputs)}
+    for section, title in _API_SECTIONS.items():
+        paths = PACKAGE.glob("*.py") if section == "core" else (PACKAGE / section).glob("*.py")
+        modules = [p.relative_to(PACKAGE.parent) for p in paths if not p.name.startswith("_")]
+        names = sorted(".".join(module.with_suffix("").parts) for module in modules)
+        pages[f"api/{section}.md"] = f"# {title}\n" + "".join(map(_module_section, names))
+    return pages
+
+
+def _module_section(name: str) -> str:
+    return f"\n## {name}\n\n```{{eval-rst}}\n.. automodule:: {name}\n   :members:\n```\n"

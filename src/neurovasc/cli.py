@@ -1,0 +1,172 @@
+"""The ``neurovasc`` command. Each subcommand imports its work late, so that help is instant."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from neurovasc.errors import InputError
+
+METHODS = ("vessels", "icac")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 stopped or some scans failed, 2 wrong usage."""
+    options = _parser().parse_args(arguments)
+    try:
+        return options.work(options) or 0
+    except (InputError, OSError) as error:
+        print(f"neurovasc: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("neurovasc: interrupted. Finished scans are kept.", file=sys.stderr)
+        return 130
+
+
+def _apply(options: Namespace) -> int:
+    from neurovasc.cohort import apply_method
+    from neurovasc.io.cohort import is_table
+
+    results = apply_method(
+        options.command,
+        options.input,
+        options.output,
+        options.model,
+        options.series,
+        getattr(options, "exposures", None),
+        options.scheduler,
+    )
+    if not is_table(options.input):
+        volumes = results.filter(like="_mm3").iloc[0]
+        print(", ".join(f"{name} {value:.1f}" for name, value in volumes.items()))
+        print(f"Check it in {options.output / 'report.html'}")
+        return 0
+    failed = results[results["status"] == "failed"]
+    for row in failed.head(10).itertuples():
+        print(f"{row.id}: {row.reason}", file=sys.stderr)
+    print(
+        f"{len(results) - len(failed)} done, {len(failed)} failed: {options.output / 'results.csv'}"
+    )
+    print(f"Check them in {options.output / 'quality.html'}")
+    return int(len(failed) > 0)
+
+
+def _inspect(options: Namespace) -> int:
+    raise NotImplementedError
+
+
+def _annotate(options: Namespace) -> None:
+    from neurovasc.annotate.session import annotate
+
+    names = ("mask", "from_model", "model", "exposures", "series")
+    extra = {name: getattr(options, name) for name in names}
+    annotate(options.method, options.input, options.output, **extra)
+
+
+def _simulate(options: Namespace) -> None:
+    from neurovasc.io.output import output_folder
+
+    if options.count < 1 or options.seed < 0:
+        raise InputError("-n must be at least 1, and --seed at least 0.")
+    with output_folder(options.output, "simulate", names=["cohort.csv"]) as folder:
+        if options.method == "icac":
+            from neurovasc.simulate.icac_cohort import write_icac_cohort
+
+            write_icac_cohort(folder, options.count, options.seed)
+        else:
+            from neurovasc.simulate.vessel_cohort import write_vessel_cohort
+
+            write_vessel_cohort(folder, options.count, options.seed)
+    print(f"{options.count} simulated scans: {options.output / 'cohort.csv'}")
+
+
+def _run(options: Namespace) -> None:
+    from neurovasc.book.execute import run_notebook
+
+    print(run_notebook(options.notebook, options.output, dict(options.parameter)))
+
+
+def _book(options: Namespace) -> None:
+    from neurovasc.book.build import build_book
+
+    print(build_book(options.output))
+
+
+def _exercises(options: Namespace) -> None:
+    from neurovasc.book.students import write_student_notebooks
+
+    print("\n".join(str(options.output / name) for name in write_student_notebooks(options.output)))
+
+
+def _fetch(options: Namespace) -> None:
+    from neurovasc.io.fetch import data_folder, fetch
+
+    fetch(options.names)
+    print(f"The data is in {data_folder()}")
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="neurovasc",
+        description="Cerebral vessels in 4D CT and carotid calcium in plain CT. For research only.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, work: Callable[[Namespace], int | None], text: str, folder: bool = True
+    ) -> ArgumentParser:
+        child = commands.add_parser(name, help=text, description=text)
+        child.set_defaults(work=work)
+        if folder:
+            child.add_argument(
+                "-o", "--output", type=Path, required=True, metavar="DIR", help="output folder"
+            )
+        return child
+
+    vessels = command("vessels", _apply, "segment the cerebral vessels in 4D CT")
+    icac = command("icac", _apply, "measure intracranial carotid calcium in plain CT")
+    inspect = command(
+        "inspect", _inspect, "say what an input holds and which method can use it", False
+    )
+    annotate = command("annotate", _annotate, "draw or correct a reference mask")
+    simulate = command("simulate", _simulate, "write simulated scans, references and cohort.csv")
+
+    for child in (annotate, simulate):
+        child.add_argument("method", choices=METHODS)
+    for child in (vessels, icac, inspect, annotate):
+        child.add_argument(
+            "input", type=Path, help="a scan (file, DICOM folder or zip) or a cohort table"
+        )
+    for child in (vessels, icac, annotate):
+        child.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")
+        child.add_argument("--series", metavar="S", help="the DICOM series, as `inspect` lists it")
+    for child in (vessels, annotate):
+        child.add_argument(
+            "--exposures",
+            metavar="200,100,...|equal",
+            help="mAs of each time point, where the file lacks them",
+        )
+    for child in (vessels, icac):
+        child.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="a running Dask scheduler; default: a local cluster",
+        )
+
+    inspect.add_argument("-o", "--output", type=Path, metavar="CSV", help="draft a cohort table")
+    start = annotate.add_mutually_exclusive_group()
+    start.add_argument("--mask", type=Path, metavar="FILE", help="start from this mask")
+    start.add_argument("--from-model", action="store_true", help="start from the model's result")
+    simulate.add_argument("-n", "--count", type=int, default=4, help="how many (default: 4)")
+    simulate.add_argument("--seed", type=int, default=0)
+
+    run = command("run", _run, "run a notebook, and write its results and one HTML page")
+    run.add_argument("notebook", help="a name such as stroke_risk, or a path")
+    run.add_argument(
+        "-p", "--parameter", nargs=2, action="append", default=[], metavar=("NAME", "VALUE")
+    )
+    command("book", _book, "execute the notebooks and render the book into DIR/html")
+    command("exercises", _exercises, "write the students' notebooks, without solutions")
+    fetch = command("fetch", _fetch, "download the public data", False)
+    fetch.add_argument("names", nargs="*", metavar="NAME", help="default: all sets")
+    return parser

@@ -1,0 +1,103 @@
+"""Apply a method to one scan or to every row of a cohort table. Command and notebook call this."""
+
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neurovasc.apply import Method, ScanJob, process_scan
+from neurovasc.cluster import spread
+from neurovasc.errors import InputError
+from neurovasc.io.cohort import is_table, read_cohort
+from neurovasc.io.model import read_model
+from neurovasc.io.output import output_folder
+from neurovasc.io.table import write_table
+from neurovasc.pretrained.shipped import shipped_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: What a worker needs for one scan of the papers' sizes.
+MEMORY_GB = {"vessels": 3.0, "icac": 2.0}
+
+_VOLUMES = {"vessels": ["volume_mm3"], "icac": ["volume_mm3", "left_mm3", "right_mm3"]}
+
+
+def apply_method(
+    method: Method,
+    input: Path | str,
+    output_dir: Path | str,
+    model: Path | str | None = None,
+    series: str | None = None,
+    exposures: str | None = None,
+    scheduler: str | None = None,
+) -> "pd.DataFrame":
+    """Segment a scan or a cohort, and return one row of results for each scan.
+
+    A single scan that cannot be used raises :class:`~neurovasc.errors.InputError`. In a cohort it
+    becomes a row with ``status`` "failed" and its ``reason``, and the others finish. Scans whose
+    results are up to date are skipped. A table's ``series`` and ``exposures`` cells take
+    precedence over the arguments.
+    """
+    import pandas as pd
+
+    input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
+    model = Path(model).absolute() if model else shipped_model(method)
+    read_model(model, method)  # a bad model is one error, not one for every row
+    run = uuid.uuid4().hex
+
+    def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
+        options = (row.get("series") or series, row.get("exposures") or exposures)
+        return ScanJob(
+            method, row["id"], row["scan"], folder, model, *options, row.get("cavity"), run
+        )
+
+    if not is_table(input):
+        job = make_job({"id": "scan", "scan": input}, output_dir)
+        return pd.DataFrame([{"id": job.id, "scan": input} | _row(job, _process(job))])
+
+    from neurovasc.report.quality import write_quality_page
+
+    table = read_cohort(input, require=["scan"])
+    jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
+    names = ["results.csv", "quality.html"]
+    with output_folder(output_dir, f"{method} cohort", [input], names) as folder:
+        done = spread(
+            _process, jobs, memory_gb=MEMORY_GB[method], scheduler=scheduler, label="scans"
+        )
+        rows = {index: _row(jobs[index], result) for index, result in done}
+        added = pd.DataFrame([rows[index] for index in range(len(jobs))], index=table.index)
+        results = pd.concat([_set_aside(table, list(added)), added], axis="columns")
+        write_table(results, folder / "results.csv")
+        write_quality_page(folder, results)
+    return results
+
+
+def _process(job: ScanJob) -> dict[str, Any]:
+    if job.scan is None:
+        raise InputError("The scan column is empty in this row.")
+    if not job.scan.exists():
+        raise InputError(f"{job.scan} does not exist. A table's paths are relative to the table.")
+    return process_scan(job)
+
+
+def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
+    columns = [*_VOLUMES[job.method], "doubt"]
+    if isinstance(result, Exception):
+        reason = str(result) if isinstance(result, InputError) else repr(result)
+        if job.scan:  # folder names hold patients' names, and the reason is shown on pages
+            reason = reason.replace(str(job.scan), "The scan")
+        outcome = {"status": "failed", "reason": reason, "prediction": None}
+        return outcome | dict.fromkeys(columns, float("nan"))
+    outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}
+    return outcome | {name: result[name] for name in columns}
+
+
+def _set_aside(table: "pd.DataFrame", taken: list[str]) -> "pd.DataFrame":
+    """Keep a user's own ``status`` or ``volume_mm3`` column, as ``input_status`` and so on."""
+    names: list[str] = []
+    for name in table.columns:
+        if name.lower() in taken:
+            while name.lower() in taken or name in table.columns or name in names:
+                name = f"input_{name}"
+        names.append(name)
+    return table.set_axis(names, axis="columns")
