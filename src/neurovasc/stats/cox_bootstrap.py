@@ -1,0 +1,92 @@
+"""Bootstrap of adjusted hazard ratios, for any number of measures on the same resamples."""
+
+import itertools
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+import numba
+import numpy as np
+import pandas as pd
+
+from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, resample_counts
+from neurovasc.stats.cox_kernel import fit_resamples
+from neurovasc.stats.follow_up import FollowUp
+
+Form = Literal["presence", "per_sd", "log_per_sd"]
+
+
+def in_form(values: np.ndarray, form: Form) -> np.ndarray:
+    """Measures (one a column) as they enter the model: above zero or not; in sample SDs; or
+    log(1 + value) in its SDs."""
+    if form == "presence":
+        return (values > 0).astype(float)
+    values = np.log1p(values) if form == "log_per_sd" else values
+    return values / _spread(values)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, ddof=1), 1.0)
+
+
+class CoxResampler:
+    """One Cox model for each column of ``measures``, sorted and scaled once for many refits."""
+
+    def __init__(self, follow_up: FollowUp, measures: np.ndarray) -> None:
+        self._order = np.lexsort((follow_up.event, -follow_up.duration))
+        duration = follow_up.duration[self._order]
+        columns = np.column_stack([follow_up.covariates.to_numpy(float), measures])[self._order]
+        spread, p = _spread(columns), follow_up.covariates.shape[1]
+        scaled = np.ascontiguousarray(((columns - columns.mean(axis=0)) / spread).T)
+        last = np.append(duration[1:] != duration[:-1], True)
+        self._data = scaled[:p], scaled[p:], follow_up.event[self._order].astype(bool), last
+        self._spread = np.array([[*spread[:p], own] for own in spread[p:]])
+        full = fit_resamples(*self._data, np.ones((1, len(duration))), np.zeros_like(self._spread))
+        self._start = np.where(np.isfinite(full[0]), full[0], 0.0)
+        #: On the whole sample, shape (measures, covariates + 1); the measure's comes last.
+        self.coefficients = full[0] / self._spread
+
+    def refit(self, counts: np.ndarray) -> np.ndarray:
+        """The coefficients for each row of ``counts``, which says how often each person counts."""
+        return fit_resamples(*self._data, counts.take(self._order, 1), self._start) / self._spread
+
+
+def bootstrap_cox(
+    follow_up: FollowUp,
+    measures: pd.DataFrame,
+    form: Form = "per_sd",
+    replications: int = REPLICATIONS,
+    seed: int = 0,
+) -> dict[Hashable, Estimate]:
+    """The adjusted **log** hazard ratio of each column of ``measures``, on shared resamples.
+
+    ``(result[a] - result[b]).p`` is the paired test of two measures. The SD is taken anew in each
+    resample, as it is part of the estimate. A measure that does not vary gives NaN. Put similar
+    measures next to each other: each fit starts from the one before.
+    """
+    values = in_form(measures.to_numpy(float), form)
+    # The cells of a grid often hold the same volumes; each distinct column is fitted once.
+    slot, _ = pd.factorize(pd.Series([column.tobytes() for column in values.T]))
+    values = values[:, np.unique(slot, return_index=True)[1]]
+    resampler, n = CoxResampler(follow_up, values), len(values)
+    centred = values - values.mean(axis=0)
+
+    def log_ratios(counts: np.ndarray) -> np.ndarray:
+        coefficients = resampler.refit(counts)[:, :, -1]
+        if form == "presence":
+            return coefficients
+        first, second = (np.einsum("bn,nm->bm", counts, power) for power in (centred, centred**2))
+        with np.errstate(invalid="ignore"):
+            return coefficients * np.sqrt((second - first**2 / n) / (n - 1))
+
+    threads, blocks = numba.config.NUMBA_NUM_THREADS, resample_counts(n, replications, seed)
+    draws: list[np.ndarray] = []
+    with ThreadPoolExecutor(threads) as pool:
+        # A few blocks at a time: all resamples at once would not fit in memory.
+        while done := list(pool.map(log_ratios, itertools.islice(blocks, 8 * threads))):
+            draws += done
+    stacked, full = np.concatenate(draws), resampler.coefficients[:, -1]
+    return {
+        name: Estimate(float(full[k]), stacked[:, k])
+        for name, k in zip(measures.columns, slot, strict=True)
+    }
