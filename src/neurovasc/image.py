@@ -14,6 +14,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from neurovasc.errors import InputError
+
 AIR = -1000
 #: The value of a voxel that the scanner did not measure. It behaves as air, and readers clip
 #: measured voxels at -1024, so ``array > PADDING`` selects the voxels that statistics may use.
@@ -101,6 +103,11 @@ class Source:
     #: Tilted or uneven slices were resampled, so the grid is not the file's own.
     corrected: bool = False
     contrast: bool | None = None
+    #: The unit normal of the acquired slices, and their sorted positions along it in mm.
+    normal: tuple[float, ...] = (0.0, 0.0, 1.0)
+    positions: tuple[float, ...] = ()
+    #: The positions of the two slices round each place where slices are missing.
+    gaps: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +170,31 @@ class Segmentation:
 def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
     """Apply a 4 x 4 affine matrix to points of shape ``(..., 3)``."""
     return np.asarray(points, float) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def acquired_step(scan: Image, points: ArrayLike) -> float:
+    """The largest step in mm between the acquired slices that span ``points`` ``(..., 3)``.
+
+    A corrected scan's grid is as fine as its finest slices, so its spacing does not tell.
+    """
+    positions = np.asarray(scan.source.positions)
+    if len(positions) < 2:
+        return float(scan.grid.spacing.max())
+    heights = np.asarray(points, float) @ scan.source.normal
+    ends = np.searchsorted(positions, [heights.min(), heights.max()]) - 1
+    first, last = np.clip(ends, 0, len(positions) - 2)
+    return float(np.diff(positions)[first : last + 1].max())
+
+
+def require_slices(scan: Image, points: ArrayLike) -> None:
+    """Stop if a slice is missing anywhere between the lowest and highest of ``points``."""
+    heights = np.asarray(points, float) @ scan.source.normal
+    for low, high in scan.source.gaps:
+        if low < heights.max() and high > heights.min():
+            raise InputError(
+                f"Series {scan.source.series} has a slice missing inside the region measured, "
+                f"between the positions {low:.1f} and {high:.1f} mm. Export the whole series again."
+            )
 
 
 def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:

@@ -1,0 +1,85 @@
+"""Exposures and times that come from the user or from a JSON file beside the scan."""
+
+import json
+import re
+from collections.abc import Sequence
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from neurovasc.errors import InputError
+from neurovasc.io.formats import stem
+
+Exposures = str | Sequence[float] | None
+
+_KEYS = {
+    "exposures": ("exposures", "exposure", "exposures_mas", "exposure_mas", "xrayexposure"),
+    "times": ("times", "frametimesstart"),
+}
+
+
+def parse_exposures(path: Path, given: Any, count: int) -> tuple[float, ...]:
+    """One positive number a time point, from a list, from ``"200,100,..."`` or from ``"equal"``."""
+    if isinstance(given, str):
+        if given.strip().lower() == "equal":
+            return (1.0,) * count
+        # With semicolons between the numbers, a comma is a decimal comma.
+        text = given.replace(",", ".") if ";" in given else given
+        given = re.findall(r"[^\s,;\[\]()]+", text)
+    try:
+        values = tuple(float(value) for value in given)
+    except (TypeError, ValueError):
+        values = ()
+    if not values or not all(isfinite(value) and value > 0 for value in values):
+        raise InputError(
+            f"{path}: exposures must be positive numbers such as 200,100,100, or the word 'equal'."
+        )
+    if len(values) != count:
+        raise InputError(
+            f"{path}: there are {len(values)} exposures for {count} time points. "
+            "Give one for each time point, or 'equal'."
+        )
+    return values
+
+
+def sidecar_exposures(path: Path, files: Sequence[Path], count: int) -> tuple[float, ...] | None:
+    """The exposures in the JSON files of a 4D file or of a folder of 3D files; None if absent."""
+    found = _look_up(path, files, "exposures")
+    return None if found is None else parse_exposures(path, found, count)
+
+
+def sidecar_times(path: Path, files: Sequence[Path], count: int) -> tuple[float, ...] | None:
+    """Seconds since the first time point, if the JSON files give one number for each."""
+    found = _look_up(path, files, "times")
+    if isinstance(found, list) and len(found) == count and all(map(_is_number, found)):
+        return tuple(float(time - found[0]) for time in found)
+    return None
+
+
+def _look_up(path: Path, files: Sequence[Path], name: str) -> Any:
+    sidecars = [file.with_name(f"{stem(file)}.json") for file in files]
+    shared = [path / "exposures.json", path.parent / f"{path.name}.json"]
+    for sidecar in shared + sidecars * (len(files) == 1) if path.is_dir() else sidecars:
+        # A lone number, as dcm2niix writes for a 4D file, describes only the first time point.
+        if isinstance(value := _entry(sidecar, name), list | str):
+            return value
+    each = [_entry(sidecar, name) for sidecar in sidecars]
+    return each if len(each) > 1 and all(map(_is_number, each)) else None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def _entry(sidecar: Path, name: str) -> Any:
+    if not sidecar.is_file():
+        return None
+    try:
+        content = json.loads(sidecar.read_bytes())
+        entries = {key.lower(): value for key, value in content.items()}
+    except (ValueError, AttributeError):
+        raise InputError(
+            f'{sidecar}: this is not a JSON object such as {{"exposures": [200, 100]}}. '
+            "Correct or remove it."
+        ) from None
+    return next((entries[key] for key in _KEYS[name] if key in entries), None)

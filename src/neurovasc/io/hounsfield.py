@@ -1,0 +1,80 @@
+"""Bring voxels to the package's convention for HU, and stop on values that are not CT."""
+
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.image import PADDING, Grid
+
+# Noise takes air a little below -1024 on scanners with an extended scale. Padding starts at -1500.
+_LOWEST_MEASURED = -1400
+# A field of view this wide holds air and skull; a narrower one may be a crop that holds neither.
+_WHOLE_HEAD_MM = 160
+
+
+def mark_padding(array: np.ndarray) -> np.ndarray:
+    """HU as int16 or float32, with ``PADDING`` where nothing was measured. May work in place."""
+    if array.dtype != np.int16:
+        whole = array.dtype.kind in "iu" and array.min() >= -32768 and array.max() <= 32767
+        array = array.astype(np.int16 if whole else np.float32, copy=False)
+    for plane in array:  # one plane stays in the processor's cache
+        if plane.dtype != np.int16 and not np.isfinite(plane).all():
+            plane[~np.isfinite(plane)] = PADDING
+        if plane.min() < PADDING:
+            padding = plane < _LOWEST_MEASURED
+            np.maximum(plane, PADDING + 1, out=plane)
+            plane -= padding
+    return array
+
+
+def to_hounsfield(path: Path, array: np.ndarray, grid: Grid) -> np.ndarray:
+    """`mark_padding`, for voxels that pass as CT."""
+    if array.dtype.itemsize == 1:
+        raise _not_ct(path, "it is an 8-bit export, which has lost the Hounsfield units")
+    array = mark_padding(array)
+    check_values(path, array, grid)
+    return array
+
+
+def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
+    """Stop unless a sample of the voxels is distributed as CT of a head, or of a part of one."""
+    stride = max(1, round((array.size / 100_000) ** (1 / 3)))
+    sample = array[tuple(slice(None, None, stride if n > 32 else 1) for n in array.shape)]
+    values = sample[sample > PADDING]
+    if values.size == 0:
+        raise _not_ct(path, "it holds nothing but padding")
+
+    def share(low: float, high: float) -> float:
+        return np.count_nonzero((values >= low) & (values <= high)) / values.size
+
+    lowest, highest = float(values.min()), float(values.max())
+    wide = np.sort(grid.spacing * grid.shape)[1] > _WHOLE_HEAD_MM
+    # One value alone may be padding that was offset with the rest, unless it is air's own.
+    air = -1024 <= lowest <= -990 or share(lowest + 0.5, -150) > 0.0005
+    if air:
+        if share(-200, 200) < 0.05 * share(-200, np.inf):
+            raise _not_ct(path, "it holds no soft tissue near 0 HU")
+    elif share(1000, 1120) > 0.05 and share(1000, 1120) > 3 * share(1140, 1260) and highest > 1300:
+        raise _not_ct(
+            path,
+            "soft tissue lies near 1050, so the values look offset by 1024",
+            "Subtract 1024, or convert the DICOM files again with their rescale intercept.",
+        )
+    elif (
+        (wide and values.size == sample.size)
+        or (lowest >= 0 and share(0, 3) > 0.005)
+        or share(-5, 5) > 0.3
+        or share(-150, 120) < 0.15
+    ):
+        raise _not_ct(
+            path,
+            f"its values run from {lowest:.4g} to {highest:.4g} with no air near -1000, as in MR, "
+            "a perfusion map or a windowed 8-bit export",
+        )
+    if wide and highest < 200:
+        raise _not_ct(path, "it holds no bone, as in a perfusion map or a windowed export")
+
+
+def _not_ct(path: Path, cause: str, way: str = "Export the original CT series.") -> InputError:
+    return InputError(f"{path}: this is not CT in Hounsfield units: {cause}. {way}")

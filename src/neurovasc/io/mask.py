@@ -1,0 +1,123 @@
+"""Masks, label maps and probability maps, placed on a scan's grid by position."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.image import Grid, Image, bounding_box, reorient, resample
+from neurovasc.io.formats import VolumeFile, open_volume
+
+
+def read_mask(path: str | Path, grid: Grid | None = None) -> Image:
+    """A boolean mask, on ``grid`` if one is given.
+
+    Every label and every segment counts. A map with fractions is cut at half its full value.
+    """
+    path = Path(path)
+    file = open_volume(path)
+    array = _voxels(path, file)
+    if array.dtype.kind == "f" and not _is_whole(array):
+        mask = array > max(1.0, float(array.max())) / 2
+    else:
+        mask = array > (0.5 if array.dtype.kind == "f" else 0)
+    return _place(path, Image(mask, file.grid), grid, nearest=True)
+
+
+def read_labels(path: str | Path, grid: Grid | None = None) -> Image:
+    """A map of whole numbers, on ``grid`` if one is given. A 0/255 mask becomes label 1."""
+    path = Path(path)
+    file = open_volume(path)
+    array = _voxels(path, file)
+    if array.dtype.kind == "f":
+        if not _is_whole(array):
+            raise InputError(
+                f"{path}: labels must be whole numbers, and these have fractions. "
+                "Save the label map without interpolation."
+            )
+        array = np.rint(array)
+    top = int(array.max())
+    if top == 255 and np.count_nonzero(array) == np.count_nonzero(array == 255):
+        array = array > 0
+    labels = array.astype(np.min_scalar_type(top), copy=False)
+    return _place(path, Image(labels, file.grid), grid, nearest=True)
+
+
+def read_probability(path: str | Path, grid: Grid | None = None) -> Image:
+    """Values from 0 to 1 as float32, on ``grid`` if one is given. 8-bit maps may run to 255."""
+    path = Path(path)
+    file = open_volume(path)
+    stored = _voxels(path, file)
+    array, top = stored.astype(np.float32, copy=False), float(stored.max())
+    if stored.dtype == np.uint8 and top > 1:
+        array /= 255
+    elif top > 1.001:
+        raise InputError(
+            f"{path}: probabilities run from 0 to 1, and these reach {top:.4g}. "
+            "Check that this is the right file."
+        )
+    return _place(path, Image(array.clip(0, 1, out=array), file.grid), grid, nearest=False)
+
+
+def _voxels(path: Path, file: VolumeFile) -> np.ndarray:
+    if file.count > 1:
+        if not file.segments:
+            raise InputError(
+                f"{path}: a mask is one 3D volume, and this file holds {file.count}. "
+                "Save it as a 3D label map."
+            )
+        # Slicer puts overlapping segments in layers, whose label values repeat.
+        array = np.zeros(file.grid.shape, np.min_scalar_type(len(file.segments)))
+        for number, (layer, value) in enumerate(file.segments, 1):
+            array[file.load(layer) == value] = number
+        return array
+    array = file.load(0)
+    if array.dtype.kind == "f":
+        np.nan_to_num(array, copy=False, posinf=0, neginf=0)
+    low, high = float(array.min()), float(array.max())
+    if low < -0.5 * max(high, 1) or low < -100 or (high > 255 and _many_values(array)):
+        raise InputError(
+            f"{path}: values from {low:.4g} to {high:.4g} are those of a scan, not of a mask. "
+            "Check that scan and mask have not changed places."
+        )
+    return array
+
+
+def _many_values(array: np.ndarray) -> bool:
+    return len(np.unique(np.rint(array[::2, ::4, ::4]))) > 256
+
+
+def _is_whole(array: np.ndarray) -> bool:
+    return all(np.abs(plane - np.rint(plane)).max() < 1e-3 for plane in array)
+
+
+def _place(path: Path, image: Image, grid: Grid | None, *, nearest: bool) -> Image:
+    if grid is None:
+        return image
+    turned = reorient(image, grid)
+    if turned.grid.matches(grid):
+        return Image(np.ascontiguousarray(turned.array), grid)
+
+    # Only the marked part is resampled; an empty mask must still lie where the scan does.
+    marked = image.array.any()
+    part = image.crop(bounding_box(image.array, 1)) if marked else image
+    corners = list(product(*[(-0.5, n - 0.5) for n in part.grid.shape]))
+    reach = grid.to_indices(part.grid.to_points(corners))
+    low = np.maximum(np.ceil(reach.min(axis=0) - 1e-3), 0).astype(int)
+    high = np.minimum(np.floor(reach.max(axis=0) + 1e-3) + 1, grid.shape).astype(int)
+    array = np.zeros(grid.shape, image.array.dtype)
+    overlaps = (high > low).all()
+    if marked and overlaps:
+        box = tuple(slice(a, b) for a, b in zip(low.tolist(), high.tolist(), strict=True))
+        array[box] = resample(part, grid.crop(box), nearest=nearest).array
+    if marked and not array.any():  # specks may fall between the voxels of a coarser grid
+        at = grid.to_indices(part.grid.to_points(np.argwhere(part.array)[::7]))
+        overlaps = ((at >= -0.5) & (at <= np.array(grid.shape) - 0.5)).all(axis=1).any()
+    if not overlaps:
+        distance = np.linalg.norm(part.grid.centre - grid.centre)
+        raise InputError(
+            f"{path}: the mask does not overlap the scan; their centres are {distance:.0f} mm "
+            "apart. Check that it belongs to this scan and was saved with the scan's position."
+        )
+    return Image(array, grid)

@@ -1,0 +1,171 @@
+"""Read a CT scan or a time series in Hounsfield units, whatever form it came in.
+
+Arrays keep the file's own axis order, so that a mask can be written on the scan's own grid.
+`neurovasc.image.reorient` gives an axial view.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.image import Grid, Image, Source, TimeSeries, reorient
+from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
+from neurovasc.io.formats import VolumeFile, is_volume_file, open_volume, stem
+from neurovasc.io.hounsfield import to_hounsfield
+from neurovasc.io.limits import check_size
+from neurovasc.io.stacking import lay_out
+
+# Axes closer to square than this cosine (about one degree) are left as the file gives them.
+_SQUARE = 0.02
+
+
+def read_scan(path: str | Path, series: str | int | None = None) -> Image:
+    """A 3D scan from a NIfTI, NRRD or MetaImage file, or from DICOM in a folder, zip or file.
+
+    ``series`` overrides the choice among DICOM series. Slices that are missing are listed in the
+    result's ``source``: whoever measures a region calls `neurovasc.image.require_slices` on it.
+    """
+    return next(iter(open_scan(path, series)))
+
+
+def open_scan(path: str | Path, series: str | int | None = None) -> TimeSeries:
+    """`read_scan` up to the voxels: the scan as one time point that has yet to be loaded."""
+    path = Path(path)
+    files = _volume_files(path)
+    if not files:
+        from neurovasc.io.dicom.read import open_dicom_scan
+
+        return open_dicom_scan(path, series)
+    if len(files) > 1:
+        raise InputError(
+            f"{path}: the folder holds {len(files)} image files, as a 4D scan or a cohort does, "
+            "and one 3D scan is needed. Name one file, or draft a table with `neurovasc inspect`."
+        )
+    file = open_volume(files[0])
+    if file.count > 1:
+        raise InputError(
+            f"{path}: this is a 4D scan of {file.count} time points, and a 3D scan is needed. "
+            "Give a non-contrast CT; `neurovasc vessels` takes 4D scans."
+        )
+    return _in_hounsfield(path, file)
+
+
+def read_time_series(
+    path: str | Path, exposures: Exposures = None, series: str | int | None = None
+) -> TimeSeries:
+    """A 4D scan from one file, a folder of 3D files, or DICOM. Only headers are read here.
+
+    ``exposures`` (numbers, ``"200,100,..."`` or ``"equal"``) override those of the DICOM headers
+    or the JSON sidecar. Loading the time points in order is fastest.
+    """
+    path = Path(path)
+    given = exposures is not None and not (isinstance(exposures, str) and not exposures.strip())
+    if files := _volume_files(path):
+        files = _time_points(path, files)
+        file = open_volume(files[0]) if len(files) == 1 else _join(path, files)
+        if file.count < 2:
+            raise InputError(
+                f"{path}: this is a 3D scan, and a 4D scan with several time points is needed. "
+                "Give the whole CT perfusion or 4D CTA series."
+            )
+        result = replace(
+            _in_hounsfield(path, file),
+            exposures=None if given else sidecar_exposures(path, files, file.count),
+            times=sidecar_times(path, files, file.count),
+        )
+    else:
+        from neurovasc.io.dicom.read import open_dicom_time_series
+
+        result = open_dicom_time_series(path, series)
+    if given:
+        return replace(result, exposures=parse_exposures(path, exposures, result.count))
+    return result
+
+
+def _volume_files(path: Path) -> list[Path]:
+    """The image files that ``path`` stands for; none if it is to be read as DICOM."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder. Check the path.")
+    if not path.is_dir():
+        return [path] if is_volume_file(path) else []
+    files = sorted(file for file in path.iterdir() if is_volume_file(file))
+    if files:
+        from neurovasc.io.dicom.files import holds_dicom
+
+        if holds_dicom(path):  # the files beside it are masks or conversions
+            return []
+    return files
+
+
+def _time_points(path: Path, files: list[Path]) -> list[Path]:
+    """The files whose names differ only in their numbers, in the order of those numbers."""
+    number = re.compile(r"(?<![\d.])\d+\.\d+(?!\.?\d)|\d+")
+    alike = defaultdict(list)
+    for file in files:
+        alike[number.sub("#", file.name.lower())].append(file)
+    best, *others = sorted(alike.values(), key=len, reverse=True)
+    if others and 2 * len(others[0]) > len(best):
+        raise InputError(
+            f"{path}: the names of the image files do not form one series such as t1, t2, ... "
+            "Name one 4D file, keep only the time points here, or run `neurovasc inspect`."
+        )
+    return sorted(best, key=lambda file: [float(n) for n in number.findall(stem(file))])
+
+
+def _join(path: Path, files: list[Path]) -> VolumeFile:
+    first = open_volume(files[0])
+    check_size(path, first.grid.shape, len(files))
+    for file in files:
+        volume = open_volume(file)
+        nothing = Image(np.broadcast_to(0, volume.grid.shape), volume.grid)
+        if volume.count > 1 or not reorient(nothing, first.grid).grid.matches(first.grid):
+            raise InputError(
+                f"{path}: {file.name} is not a 3D volume on the grid of {files[0].name}: an "
+                "incomplete time point, another table position or another scan. Keep only whole "
+                "time points of one scan here; for a cohort, run `neurovasc inspect`."
+            )
+
+    def load(index: int) -> np.ndarray:
+        volume = open_volume(files[index])
+        return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), first.grid).array)
+
+    return VolumeFile(first.grid, len(files), load)
+
+
+def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
+    grid = file.grid
+
+    def load(index: int) -> np.ndarray:
+        return to_hounsfield(path, file.load(index), grid)
+
+    directions = grid.affine[:3, :3] / grid.spacing
+    skew = np.abs(directions.T @ directions - np.eye(3))
+    if skew.max() <= _SQUARE or min(grid.shape) < 2:
+        return TimeSeries(grid, file.count, load, source=Source(largest_step=_step(grid)))
+
+    # Converters keep gantry tilt as a shear. The slices are spanned by two axes that are square.
+    pairs = [skew[1, 2], skew[0, 2], skew[0, 1]]
+    square = [axis for axis in range(3) if pairs[axis] <= _SQUARE]
+    if not square:
+        raise InputError(
+            f"{path}: no two axes of the image are at right angles, which no scanner gives. "
+            "Use the scan as it was before registration, or the DICOM files."
+        )
+    axis = max(square, key=lambda a: abs(directions[2, a]))
+    plane = [other for other in range(3) if other != axis]
+    corners = grid.affine[:3, 3] + np.outer(np.arange(grid.shape[axis]), grid.affine[:3, axis])
+    layout = lay_out(path, corners, grid.affine[:3, plane].T, tuple(grid.shape[a] for a in plane))
+    return TimeSeries(
+        layout.grid,
+        file.count,
+        lambda index: layout.apply(np.moveaxis(load(index), axis, 0)),
+        source=layout.source,
+    )
+
+
+def _step(grid: Grid) -> float:
+    return round(float(grid.spacing.max()), 4)
