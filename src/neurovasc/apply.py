@@ -86,7 +86,7 @@ def _segment(job: ScanJob, model: Any) -> tuple[Segmentation, Image | None]:
 
     from neurovasc.vessels.segment import segment_vessels
 
-    series = read_time_series(job.scan, exposures=job.exposures)
+    series = read_time_series(job.scan, exposures=job.exposures, series=job.series)
     found = segment_vessels(series, model, cavity=read_mask(job.cavity) if job.cavity else None)
     return found, next(iter(series)) if series.source.corrected else None
 

@@ -1,7 +1,5 @@
 """One look for every figure, in colours that colour-blind readers can tell apart (Okabe-Ito)."""
 
-import seaborn as sns
-
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#777777"
 PALETTE = [BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY]
@@ -12,6 +10,8 @@ REFERENCE, PREDICTION = SKY, ORANGE
 
 def use_style() -> None:
     """Set the style for the figures that follow."""
+    import seaborn as sns  # slow to import, and the reports need only the colours
+
     sns.set_theme(
         context="paper",
         style="ticks",
