@@ -127,7 +127,9 @@ def draw_decoys(walls: Sequence[Wall], rng: np.random.Generator) -> Deposits:
         if rng.random() < 0.3:  # edge of the tentorium
             parts.append(draw_strand(near(19 * x, 10, 4), near(21 * x, 30, 4, by=3), rng))
         if rng.random() < 0.25:  # vertebral artery
-            parts.append(other_artery(near(10 * x, 36, -42), near(6 * x, 30, -32), near(0, 25, -22)))
+            parts.append(
+                other_artery(near(10 * x, 36, -42), near(6 * x, 30, -32), near(0, 25, -22))
+            )
     if rng.random() < 0.2:  # basilar artery
         parts.append(other_artery(near(0, 25, -20), near(0, 20, -8, by=3), near(0, 17, 6)))
     if rng.random() < 0.6:  # pineal gland
@@ -197,7 +199,9 @@ def _calcify(wall: Wall, volume: float, thin: bool, rng: np.random.Generator) ->
     points = wall.centres[place] + (
         (wall.radii[place, angle] - depth)[..., None] * wall.directions[place, angle]
     )
-    return Deposits(points.reshape(-1, 3), np.tile((thickness * density * area)[place, angle] / 3, 3))
+    return Deposits(
+        points.reshape(-1, 3), np.tile((thickness * density * area)[place, angle] / 3, 3)
+    )
 
 
 def _apparent_thickness(thickness: np.ndarray, density: np.ndarray) -> np.ndarray:
@@ -208,7 +212,9 @@ def _apparent_thickness(thickness: np.ndarray, density: np.ndarray) -> np.ndarra
     return 2 * sigma * np.sqrt(2 * np.log(np.maximum(peak, 1)))
 
 
-def _even_steps(points: np.ndarray, radii: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _even_steps(
+    points: np.ndarray, radii: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
     along = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
     at = np.linspace(0, along[-1], max(round(along[-1] / step), 2) + 1)
     return CubicSpline(along, points, bc_type="natural")(at), np.interp(at, along, radii)
