@@ -64,13 +64,19 @@ def fit_vault(heads):
     np.savetxt(anatomy.VAULT_FILE, np.vstack(layers), "%.1f", ",", header=header)
 
 
+def look(hu):
+    """1 for bone of any density, 0 for soft tissue and -0.5 for air."""
+    return np.interp(hu, [-900, -200, 100, 500], [-0.5, 0, 0, 1])
+
+
 def fit_parts(heads, rounds=(1.5, 1.0, 1.0, 0.5, 0.5)):
-    """Move each structure's numbers, one at a time, towards the median of the heads."""
-    target = np.median(heads.clip(AIR, 1200), axis=0)
+    """Move each structure's numbers, one at a time, towards the mean of the heads."""
+    target = look(heads).mean(axis=0)
     head, parts = make_head(), anatomy.mean_parts()
     start = parts.shapes.copy()
     # Soft tissue is not fitted: two of the heads are cadavers, whose airways have collapsed.
-    fixed = (Role.FLUID, Role.EYE, Role.AIRWAY)
+    # Nor are the small structures round the sella, which were measured on the slices.
+    fixed = (Role.FLUID, Role.EYE, Role.AIRWAY, Role.SELLA, Role.PROCESS, Role.HOLE)
     rows = [n for n, role in enumerate(parts.roles) if role not in fixed and start[n, 5] > -100]
     for step in rounds:
         for n in rows:
@@ -84,9 +90,11 @@ def fit_parts(heads, rounds=(1.5, 1.0, 1.0, 0.5, 0.5)):
 
             def cost(box=box, stride=stride, n=n):
                 drawn = replace(head, parts=parts.both_sides()).render(GRID.crop(box)).array
-                error = (drawn.clip(AIR, 1200) - target[box]) / 1000
-                moved = (parts.shapes[n] - start[n]) * np.r_[np.ones(9), 6]
-                return (error**2).sum() * stride**3 + 0.3 * (moved**2).sum()
+                # Smoothed, or thin bone would shrink away wherever the heads disagree on its place.
+                error = ndimage.gaussian_filter(look(drawn) - target[box], 1.5 / stride)
+                moved = parts.shapes[n] - start[n]
+                moved[6:] *= 8 / start[n, 6:]
+                return (error**2).sum() * stride**3 + 0.8 * (moved**2).sum()
 
             best = cost()
             for k in range(10):

@@ -179,10 +179,10 @@ def _draw_parts(mean: Parts, courses: dict[str, np.ndarray], rng: np.random.Gene
     shapes = mean.shapes.copy()
     count = len(shapes)
     shapes[:, :6] += rng.normal(0, 0.5, (count, 6)) + np.tile(rng.normal(0, 0.4, (count, 3)), 2)
-    spread = np.where(mean.roles == Role.SKIN, 0.025, 0.09)[:, None]
+    spread = np.where(np.isin(mean.roles, [Role.SKIN, Role.ORBIT, Role.EYE]), 0.025, 0.09)[:, None]
     shapes[:, 6:9] *= np.exp(spread * rng.normal(size=(count, 3)))
     for name, low, high in [
-        ("sphenoid sinus", 0.6, 1.3),
+        ("sphenoid sinus", 0.6, 1.2),
         ("frontal sinus", 0.4, 1.15),
         ("mastoid cells", 0.6, 1.1),
         ("anterior clinoid", 0.8, 1.3),

@@ -1,0 +1,205 @@
+"""Align a scan to the reference head, check the result, and crop round the carotids."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import ndimage
+
+from neurovasc.errors import RefusedError
+from neurovasc.image import AIR, PADDING, Grid, Image, resample, transform_points
+from neurovasc.registration.elastix import register_affine
+from neurovasc.registration.fit import Probe, fit_affine, make_probe
+from neurovasc.registration.pyramid import near, shrink, tissue_maps, working_copy
+from neurovasc.registration.search import find_head
+from neurovasc.settings import Settings
+
+#: The paper's crop, 240 x 240 x 100 voxels of 0.5 mm, in the head frame.
+PAPER_GRID = Grid.axial((100, 240, 240), 0.5, (0, 5, -4))
+
+# The central skull base, on which the alignment is finished and judged.
+_BASE = Grid.axial((40, 64, 64), 1.5, (0, 3, -6))
+_BASE_SIGMA = 1.5
+# Where each carotid leaves the petrous bone, turns in the siphon, and ends: all must be scanned.
+_COURSE = np.array([[x * side, y, z] for x, y, z in [(15, 11, -16), (13, -5, 0), (11, 2, 7)]
+                    for side in (1, -1)])  # fmt: skip
+# One resolution, with no smoothing and small steps, from a start that is already close.
+_REFINEMENT: dict[str, object] = {
+    "NumberOfResolutions": 1,
+    "AutomaticTransformInitialization": "false",
+    "FixedImagePyramid": "FixedShrinkingImagePyramid",
+    "MovingImagePyramid": "MovingShrinkingImagePyramid",
+    "ImageSampler": "RandomSparseMask",
+    "NumberOfSpatialSamples": 2000,
+    "MaximumStepLength": 0.2,
+    "NumberOfSamplesForExactGradient": 5000,
+    "NumberOfGradientMeasurements": 2,
+    "FinalBSplineInterpolationOrder": 1,
+}
+
+
+class AlignSettings(Settings):
+    """How a scan is brought to the head frame."""
+
+    #: Where Elastix starts. ``search``: at the best of many poses, fitted to the skull base.
+    #: ``grid``: with the middles of both images together, the paper's recipe for skull-base scans.
+    #: ``mass``: the same after centring on the voxels above 0 HU, as in its appendix E4.
+    start: Literal["search", "grid", "mass"] = "search"
+    #: Elastix's iterations at each resolution; the paper ran 128, and 1,024 on whole heads.
+    iterations: int = Field(32, ge=0)
+    #: An alignment with a lower :attr:`Alignment.score` is refused.
+    min_score: float = 0.35
+    #: So is one that stretches or shrinks any direction by more than this factor.
+    max_stretch: float = Field(1.35, gt=1)
+
+
+#: The paper's two recipes.
+PAPER_SKULL_BASE = AlignSettings(start="grid", iterations=128)
+PAPER_WHOLE_HEAD = AlignSettings(start="mass", iterations=1024)
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Where the reference lies in a scan."""
+
+    #: 4 x 4, from the head frame to the scan's points.
+    transform: np.ndarray
+    #: The paper's check: the mean absolute difference from the reference in its crop. It is
+    #: reported and decides nothing, for a wrong alignment can stay under the paper's 300 HU.
+    error_hu: float
+    #: Our check: the correlation with the reference's fine detail in the central skull base.
+    score: float
+
+
+def align_scan(scan: Image, reference: Image, settings: AlignSettings | None = None) -> Alignment:
+    """Align ``scan`` to ``reference``, which lies in the head frame.
+
+    Raises :class:`~neurovasc.errors.RefusedError` unless the scan's skull base then matches the
+    reference's, and the scan covers both carotids.
+    """
+    settings = settings or AlignSettings()
+    coarse = working_copy(scan)
+    if not (coarse.array > 200).any():
+        raise RefusedError("The scan holds no bone. Give a CT of the head, in Hounsfield units.")
+    problem = None
+    for wide in (False, True) if settings.start == "search" else (False,):
+        if settings.start == "search":
+            transform = _search(coarse, reference, settings.iterations, wide)
+        else:
+            transform = register_as_paper(scan, reference, settings)
+        alignment = judge_alignment(coarse, reference, transform)
+        problem = find_problem(coarse, alignment, settings)
+        if problem is None:
+            return alignment
+    raise RefusedError(
+        f"{problem} Give a CT of an adult head that covers the skull base, from the petrous bones "
+        "to above the sella, and whose orientation is recorded correctly."
+    )
+
+
+def register_as_paper(
+    scan: Image, reference: Image, settings: AlignSettings, threads: int = 1
+) -> np.ndarray:
+    """The transform from Elastix alone, unchecked: four resolutions from a single start."""
+    moving = shrink(scan, 1.0)
+    start = np.eye(4)
+    start[:3, 3] = moving.grid.centre - reference.grid.centre
+    if settings.start == "mass":
+        masses = [
+            image.grid.to_points(ndimage.center_of_mass(image.array > 0))
+            for image in (moving, reference)
+        ]
+        start[:2, 3] = (masses[0] - masses[1])[:2]
+    moving = Image(moving.array, Grid(moving.grid.shape, np.linalg.inv(start) @ moving.grid.affine))
+    changes: dict[str, object] = {
+        "AutomaticTransformInitialization": "false",
+        "RequiredRatioOfValidSamples": 0.05,  # a skull-base scan covers little of a whole head
+    }
+    found = register_affine(reference, moving, settings.iterations, changes, threads)
+    return start if found is None else start @ found
+
+
+def _search(coarse: Image, reference: Image, iterations: int, wide: bool) -> np.ndarray:
+    transform = find_head(coarse, reference, wide=wide).transform
+    base = near(coarse, transform_points(transform, _corners(_BASE)), 8)
+    maps = tissue_maps(base, _BASE_SIGMA)
+    transform = fit_affine(_base_probe(reference), maps, transform, 12, 8.0).transform
+    seen = _view(base, _BASE, transform)
+    if not iterations or (seen.array > PADDING).mean() < 0.1:
+        return transform
+    # The scan is the fixed image, so that what it did not cover is simply left out.
+    found = register_affine(seen, near(reference, _corners(_BASE), 6), iterations, _REFINEMENT)
+    return transform if found is None else transform @ np.linalg.inv(found)
+
+
+@lru_cache(maxsize=4)
+def _base_probe(reference: Image) -> Probe:
+    maps = tissue_maps(shrink(near(reference, _corners(_BASE), 0), 1.5), _BASE_SIGMA)
+    return make_probe(maps, 8000, lambda p: np.exp(-((p - _BASE.centre) ** 2).sum(1) / (2 * 25**2)))
+
+
+def judge_alignment(scan: Image, reference: Image, transform: np.ndarray) -> Alignment:
+    """Both checks of a transform from any source."""
+    crop = PAPER_GRID.with_spacing(1.5)
+    seen, wanted = (_view(i, crop, t).array for i, t in [(scan, transform), (reference, np.eye(4))])
+    error = float(np.abs(np.maximum(seen, AIR) - np.maximum(wanted, AIR)).mean())
+
+    seen, wanted = (_view(i, _BASE, t) for i, t in [(scan, transform), (reference, np.eye(4))])
+    covered = (seen.array > PADDING) & (wanted.array > PADDING)
+    if covered.mean() < 0.1:
+        return Alignment(transform, error, 0.0)
+    # Any part of a head matches any other in the large; only the right part does so in detail.
+    details = []
+    for image in seen, wanted:
+        image = image.with_array(np.where(covered, image.array, PADDING))
+        fine = tissue_maps(image, _BASE_SIGMA).array[..., 0]
+        broad, weight = (ndimage.gaussian_filter(a, 3.0) for a in (fine * covered, 1.0 * covered))
+        details.append(fine[covered] - broad[covered] / weight[covered])
+    a, b = details
+    score = (a * b).sum() / np.sqrt((a * a).sum() * (b * b).sum() + 1e-9)
+    return Alignment(transform, error, float(score))
+
+
+def find_problem(scan: Image, alignment: Alignment, settings: AlignSettings) -> str | None:
+    """Why an alignment cannot be trusted, or None."""
+    if alignment.score < settings.min_score:
+        return (
+            f"No skull base was found: the best alignment scores {alignment.score:.2f}, and "
+            f"{settings.min_score:.2f} is needed."
+        )
+    stretch = np.exp(np.abs(np.log(np.linalg.svdvals(alignment.transform[:3, :3]))).max())
+    if stretch > settings.max_stretch:
+        return f"The skull base differs from an adult's in size or shape, by a factor {stretch:.2f}."
+    indices = np.rint(scan.grid.to_indices(transform_points(alignment.transform, _COURSE)))
+    inside = ((indices >= 0) & (indices < scan.grid.shape)).all()
+    if not inside or (scan.array[tuple(indices.astype(int).T)] <= PADDING).any():
+        return "The scan ends within the course of the carotids, so calcium could be missed."
+    return None
+
+
+def crop_scan(scan: Image, alignment: Alignment, grid: Grid = PAPER_GRID) -> Image:
+    """The scan on a ``grid`` of the head frame, smoothed first wherever its voxels are finer.
+
+    What the scan did not cover is ``PADDING``.
+    """
+    transform = alignment.transform
+    size = grid.spacing.min() * abs(np.linalg.det(transform)) ** (1 / 3)
+    part = near(scan, transform_points(transform, _corners(grid)), 3 * size)
+    # The Gaussian that widens a voxel's response to that of the new one, both at half maximum.
+    sigmas = np.sqrt(np.maximum((size / part.grid.spacing) ** 2 - 1, 0)) / 2.355
+    smooth = ndimage.gaussian_filter(part.array.astype(np.float32), sigmas, mode="nearest")
+    return resample(part.with_array(smooth), grid, transform, fill=PADDING)
+
+
+def _view(image: Image, grid: Grid, transform: np.ndarray) -> Image:
+    """``image`` on ``grid``, with ``PADDING`` wherever padding would have been mixed in."""
+    part = near(image, transform_points(transform, _corners(grid)), 0)
+    marked = part.with_array(np.where(part.array > PADDING, part.array, -1e9).astype(np.float32))
+    seen = resample(marked, grid, transform, fill=PADDING)
+    return seen.with_array(np.maximum(seen.array, PADDING))
+
+
+def _corners(grid: Grid) -> np.ndarray:
+    return grid.to_points(np.indices((2, 2, 2)).reshape(3, -1).T * (np.asarray(grid.shape) - 1))

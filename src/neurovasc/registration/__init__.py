@@ -1,0 +1,1 @@
+"""Affine registration of heads: a wide search on sampled points, and Elastix."""

@@ -1,0 +1,56 @@
+"""Elastix's affine registration with Mattes mutual information."""
+
+import tempfile
+
+import numpy as np
+import SimpleITK as sitk
+
+from neurovasc.image import AIR, PADDING, Image, to_sitk
+
+
+def register_affine(
+    fixed: Image,
+    moving: Image,
+    iterations: int,
+    changes: dict[str, object] | None = None,
+    threads: int = 1,
+) -> np.ndarray | None:
+    """The affine (4 x 4) from points of ``fixed`` to those of ``moving``; None if Elastix gives up.
+
+    It runs Elastix's default affine parameters with ``iterations`` at each resolution, and with
+    ``changes``. Padding in ``fixed`` is left out. More threads change the last digits.
+    """
+    parameters = sitk.GetDefaultParameterMap("affine")
+    wanted = {
+        "MaximumNumberOfIterations": iterations,
+        "AutomaticTransformInitialization": "true",
+        "WriteResultImage": "false",
+        "RandomSeed": 1,
+    }
+    for name, value in (wanted | (changes or {})).items():
+        parameters[name] = [str(part) for part in np.atleast_1d(np.asarray(value))]
+    elastix = sitk.ElastixImageFilter()
+    elastix.SetParameterMap(parameters)
+    elastix.SetFixedImage(_for_elastix(fixed))
+    elastix.SetMovingImage(_for_elastix(moving))
+    if (fixed.array <= PADDING).any():
+        elastix.SetFixedMask(to_sitk(fixed.with_array(fixed.array > PADDING)))
+    elastix.SetNumberOfThreads(threads)
+    elastix.LogToConsoleOff()
+    with tempfile.TemporaryDirectory() as folder:
+        elastix.SetOutputDirectory(folder)
+        try:
+            elastix.Execute()
+        except RuntimeError:  # too few of its samples lie in both images
+            return None
+    found = elastix.GetTransformParameterMap(0)
+    numbers = np.array(found["TransformParameters"], float)
+    centre = np.array(found["CenterOfRotationPoint"], float)
+    matrix = np.eye(4)
+    matrix[:3, :3] = numbers[:9].reshape(3, 3)
+    matrix[:3, 3] = numbers[9:] + centre - matrix[:3, :3] @ centre
+    return matrix
+
+
+def _for_elastix(image: Image) -> sitk.Image:
+    return to_sitk(image.with_array(np.maximum(image.array, AIR).astype(np.float32)))
