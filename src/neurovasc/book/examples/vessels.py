@@ -1,0 +1,59 @@
+"""The simulated 4D CT scans, and the toy model, that the vessel notebooks share."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from neurovasc.book.cache import cached
+from neurovasc.io.cohort import read_cohort
+from neurovasc.io.mask import read_labels, read_mask
+from neurovasc.io.scan import read_time_series
+from neurovasc.io.table import write_table
+from neurovasc.io.write import write_image
+from neurovasc.simulate.head import make_atlases
+from neurovasc.simulate.vessel_cohort import write_vessel_cohort
+from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.prepare import prepare_scan
+from neurovasc.vessels.samples import sample_scan
+from neurovasc.vessels.segment import segment_vessels
+from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.training import train_vessels
+
+
+def example_cohort() -> Path:
+    """The table of four training patients; see ``write_vessel_cohort`` for its columns."""
+    return cached("vessels_cohort", lambda folder: write_vessel_cohort(folder, 4, 1)) / "cohort.csv"
+
+
+def example_test_cohort() -> Path:
+    """The table of five other patients, which no model is trained on."""
+    return cached("vessels_test", lambda folder: write_vessel_cohort(folder, 5, 2)) / "cohort.csv"
+
+
+def example_model() -> Path:
+    """The folder of a small forest trained on :func:`example_cohort`."""
+
+    def build(folder: Path) -> None:
+        settings, samples = VesselSettings.preset("quick"), []
+        for row in read_cohort(example_cohort(), paths=["true_cavity"]).to_dict("records"):
+            scan = prepare_scan(read_time_series(row["scan"]), [], read_mask(row["true_cavity"]))
+            reference, region = read_mask(row["reference"]), read_labels(row["region"])
+            samples.append(sample_scan(row["id"], scan, reference, region, settings))
+        train_vessels(samples, settings, make_atlases(3)).model.save(folder)
+
+    return cached("vessels_model", build)
+
+
+def example_results() -> Path:
+    """:func:`example_test_cohort` with the ``prediction`` of :func:`example_model`."""
+
+    def build(folder: Path) -> None:
+        model = VesselModel.load(example_model())
+        table, rows = read_cohort(example_test_cohort(), paths=["truth", "true_cavity"]), []
+        for row in table.to_dict("records"):
+            found = segment_vessels(read_time_series(row["scan"]), model)
+            path = write_image(found.mask, folder / f"{row['id']}.nii.gz")
+            rows.append({"prediction": path, "status": "ok", "reason": "", **found.values})
+        write_table(table.join(pd.DataFrame(rows)), folder / "results.csv")
+
+    return cached("vessels_results", build) / "results.csv"

@@ -1,0 +1,137 @@
+"""Train the shipped vessel model: ``python -m neurovasc.pretrained.vessels``.
+
+It learns from simulated patients alone, under far more varied protocols than any hospital has.
+Each scan is a piece of a head, since variety teaches more than size does.
+"""
+
+from argparse import ArgumentParser
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.cluster import spread
+from neurovasc.errors import InputError
+from neurovasc.pretrained.shipped import MODELS
+from neurovasc.simulate.head import make_atlases
+from neurovasc.simulate.perfusion import PAPER_EXPOSURES, PAPER_TIMES, PerfusionProtocol
+from neurovasc.simulate.vessel_cohort import simulate_vessels
+from neurovasc.vessels.features import FEATURES
+from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.prepare import prepare_scan
+from neurovasc.vessels.samples import Samples, sample_scan
+from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.training import RESEARCH_ONLY, train_vessels
+
+SETTINGS = VesselSettings(sampling="candidates", leaf_samples=12, split_features=7, folds=2)
+SCANS, SAMPLES_PER_SCAN, ATLASES = 240, 4000, 3
+#: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
+FIRST_SEED = 2**32
+
+LIMITS = [
+    RESEARCH_ONLY,
+    "The model was trained on simulated scans alone, and has never seen a real 4D CT.",
+    "It has not been compared with clinical annotations.",
+    "Vessels thinner than a voxel are missed, and in slices over 2 mm that is most of them.",
+]
+
+
+def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> PerfusionProtocol:
+    """Any voxel size, schedule, dose, kernel and restlessness; the field is left to the caller."""
+    thickness = thickness or float(
+        rng.choice(
+            [rng.uniform(0.4, 0.8), rng.uniform(0.8, 1.5), rng.uniform(1.5, 5), 5],
+            p=(0.5, 0.25, 0.17, 0.08),
+        )
+    )
+    pixel = rng.uniform(0.36, 0.6) if rng.random() < 0.65 else rng.uniform(0.6, 1.05)
+    times: tuple[float, ...] = PAPER_TIMES
+    exposures: tuple[float, ...] = PAPER_EXPOSURES
+    if rng.random() < 0.5:
+        count = int(rng.integers(18, 90 if thickness > 1.5 else 36))
+        times = tuple(np.linspace(0, rng.uniform(40, 70), count))
+        exposures = (100.0,) * count
+    return PerfusionProtocol(
+        pixel=pixel,
+        thickness=thickness,
+        kernel=("soft", "medium", "sharp", None)[rng.choice(4, p=(0.45, 0.25, 0.08, 0.22))],
+        times=times,
+        exposures=exposures,
+        noise=rng.uniform(5, 36) / max(thickness / 0.7, 1) ** 0.4,
+        air_noise=rng.uniform(0.4, 1),
+        motion_mm=0.0 if rng.random() < 0.2 else rng.lognormal(0, 0.8),
+        jaw_mm=rng.uniform(0, 3),
+    )
+
+
+def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
+    """The samples of one piece of one patient; None if the method would refuse that scan."""
+    rng = np.random.default_rng([seed, 5])
+    protocol = draw_protocol(rng)
+    side = min(round(190 / protocol.pixel), 250 if protocol.layers > 1 else 200)
+    slices = max(8, round(44 / protocol.layers))
+    free = max(0, 170 - side * protocol.pixel) / 2
+    centre = (
+        rng.uniform(-free, free) * 0.8,
+        18 + rng.uniform(-free, free) * 1.1,
+        rng.triangular(-50, 5, 95),
+    )
+    protocol = replace(protocol, shape=(slices, side, side), centre=centre)
+    case = simulate_vessels(
+        seed, protocol, branches=int(rng.integers(30, 450)), peak_hu=rng.uniform(150, 600)
+    )
+    try:
+        scan = prepare_scan(case.series, [], case.cavity)
+        # A found cavity is a little off, and a whole scan has another threshold than a piece.
+        distance = scan.distance.array + np.float32(rng.normal(0, 1.2))
+        scan = replace(scan, distance=scan.distance.with_array(distance))
+        vessels = max(np.count_nonzero(case.reference.array), 1)
+        share = 3 * SAMPLES_PER_SCAN / vessels
+        own = settings.model_copy(
+            update={"candidate_sd": rng.uniform(0.6, 1.5), "sample_share": share}
+        )
+        found = sample_scan(f"seed{seed}", scan, case.reference, scan.images.valid, own, seed, 8000)
+    except InputError:
+        return None
+    # Most candidates are edges of bone and air, which are soon learnt. Thinning them by a feature,
+    # and not by their label, leaves the probabilities unbiased.
+    t0 = found.features[:, FEATURES.index("t0")]
+    odds = np.where((t0 > -50) & (t0 < 250), 1, 0.15)
+    keep = rng.random(len(odds)) < odds * SAMPLES_PER_SCAN / odds.sum()
+    return replace(found, features=found.features[keep], labels=found.labels[keep])
+
+
+def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
+    """Simulate the patients and train the forest."""
+    seeds = range(FIRST_SEED + seed * 100_000, FIRST_SEED + seed * 100_000 + scans)
+    results = dict(spread(partial(simulate_samples, SETTINGS), seeds, memory_gb=1, label="Scans"))
+    samples = []
+    for _, result in sorted(results.items()):
+        if isinstance(result, Exception):
+            raise result
+        samples += [result] if result else []
+    model = train_vessels(samples, SETTINGS, make_atlases(ATLASES), seed=seed).model
+    data = (
+        f"Pieces of {len(samples)} simulated patients under random protocols: pixels of 0.36 to "
+        "1.05 mm, slices of 0.4 to 5 mm, 18 to 89 time points. No real image or vessel tree."
+    )
+    command = f"python -m neurovasc.pretrained.vessels --seed {seed} --scans {scans}"
+    card = {"training_data": data, "command": command, "limits": LIMITS}
+    # It becomes the default once benchmarks/accuracy_vessels.py has found it above the floors.
+    return replace(model, facts=model.facts | card | {"default": False})
+
+
+def main() -> None:
+    """The command."""
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scans", type=int, default=SCANS)
+    parser.add_argument("-o", "--output", type=Path, default=MODELS / "vessels")
+    options = parser.parse_args()
+    train_shipped(options.seed, options.scans).save(options.output)
+    print(f"Wrote {options.output}. Measure it with benchmarks/accuracy_vessels.py.")
+
+
+if __name__ == "__main__":
+    main()

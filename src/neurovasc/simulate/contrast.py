@@ -1,0 +1,53 @@
+"""How a contrast bolus passes through the head.
+
+The ranges of arrival, width, recirculation and venous delay span those of the 93 stroke patients
+of the ISLES 2018 challenge (curves by de Vries et al.); the lumen values are those of Meijs et al.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+#: A voxel's *phase* is 0 in the carotid, 1 in the venous sinuses, and up to this where the flow
+#: is held up.
+MAX_PHASE = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Bolus:
+    """Enhancement in HU of a large artery and a large vein, by seconds since the first scan."""
+
+    seconds: np.ndarray
+    artery: np.ndarray
+    vein: np.ndarray
+
+    @property
+    def delay(self) -> float:
+        """Seconds from the arterial to the venous peak."""
+        return float(self.seconds[self.vein.argmax()] - self.seconds[self.artery.argmax()])
+
+    def enhancement(self, phases: np.ndarray, time: float) -> np.ndarray:
+        """HU at each phase: the arterial curve slides and turns into the venous one."""
+        artery = np.interp(time - phases * self.delay, self.seconds, self.artery)
+        vein = np.interp(time - (phases - 1) * self.delay, self.seconds, self.vein)
+        return artery + np.minimum(phases, 1) * (vein - artery)
+
+
+def draw_bolus(rng: np.random.Generator, peak_hu: float | None = None) -> Bolus:
+    """A gamma-variate first pass with recirculation; the vein's is later and more dispersed."""
+    step = 0.25
+    seconds = np.arange(0, 180, step)
+    since = np.maximum(seconds - rng.triangular(1, 6, 17), 0)
+    width, shape = np.clip(rng.lognormal(np.log(11), 0.27), 7, 26), rng.uniform(2.5, 5)
+    rise = since / (width * np.sqrt(shape) / 2.4)
+    first = rise**shape * np.exp(shape * (1 - rise))
+    returned = np.interp(seconds - 0.8 * width, seconds, first.cumsum() / first.sum())
+    artery = first + rng.triangular(0.05, 0.2, 0.42) * returned * np.exp(-since / 200)
+    delay = rng.triangular(3, 6, 13)
+    dispersed = ndimage.gaussian_filter1d(artery, 0.35 * delay / step, mode="nearest")
+    vein = np.interp(seconds - delay, seconds, dispersed) * (since > 0)
+    peak = peak_hu or rng.uniform(200, 500)
+    return Bolus(
+        seconds, peak * artery / artery.max(), peak * rng.uniform(0.7, 1.1) * vein / vein.max()
+    )

@@ -1,0 +1,98 @@
+"""Simulated 4D CT patients, and cohorts of them on disk."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.transform import Rotation
+
+from neurovasc.errors import InputError
+from neurovasc.io.table import write_table
+from neurovasc.io.write import write_image, write_time_series
+from neurovasc.progress import track
+from neurovasc.simulate.contrast import draw_bolus
+from neurovasc.simulate.head import make_head
+from neurovasc.simulate.lumen import draw_lumen
+from neurovasc.simulate.observers import observe_vessels
+from neurovasc.simulate.perfusion import PerfusionProtocol, VesselCase, scan_perfusion
+from neurovasc.simulate.vessel_decoys import IMPLANTS
+from neurovasc.simulate.vessel_tree import grow_tree
+
+FINDINGS = ("occlusion", *IMPLANTS)
+
+#: The paper's scan: 19 x 512 x 512 x 320.
+PAPER_PROTOCOL = PerfusionProtocol(
+    shape=(320, 512, 512), centre=(0, 16, 30), pixel=0.43, thickness=0.5, noise=18, round_field=True
+)
+
+
+def simulate_vessels(
+    seed: int,
+    protocol: PerfusionProtocol | None = None,
+    findings: Sequence[str] | None = None,
+    branches: int = 260,
+    peak_hu: float | None = None,
+) -> VesselCase:
+    """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them."""
+    protocol, rng = protocol or PerfusionProtocol(), np.random.default_rng([seed, 4])
+    drawn = [
+        name for name, p in zip(FINDINGS, (0.4, 0.15, 0.15, 0.15), strict=True) if rng.random() < p
+    ]
+    findings = drawn if findings is None else findings
+    if unknown := set(findings) - set(FINDINGS):
+        raise InputError(f"Unknown findings {sorted(unknown)}. Choose from {', '.join(FINDINGS)}.")
+    head, pose = make_head(seed), np.eye(4)
+    pose[:3, :3] = Rotation.from_rotvec(rng.normal(0, [5, 2.5, 3]), degrees=True).as_matrix()
+    pose[:3, 3] = protocol.centre - pose[:3, :3] @ protocol.centre + rng.normal(0, 1.5, 3)
+    tree = grow_tree(head, rng, branches, "occlusion" in findings)
+    sites = {
+        "clip": rng.choice(tree.forks) + rng.normal(0, 2, 3),
+        "coil": rng.choice(tree.forks) + np.array([0, -2, 4]),
+        "shunt": head.place(np.array([14.0, -8, 58])),
+    }
+    hu, cavity = head.render_with_cavity(protocol.fine_grid, pose)
+    return scan_perfusion(
+        hu,
+        cavity.array,
+        draw_lumen(tree, protocol.fine_grid, pose),
+        draw_bolus(rng, peak_hu),
+        protocol,
+        rng,
+        pose,
+        {kind: site for kind, site in sites.items() if kind in findings},
+    )
+
+
+def write_vessel_cohort(
+    folder: Path, count: int, seed: int = 0, protocol: PerfusionProtocol | None = None
+) -> Path:
+    """Write ``count`` patients and return their ``cohort.csv``.
+
+    ``reference`` is the truth inside the five subvolumes of ``region``, as the paper's scans were
+    annotated in part. ``observer2`` and ``observer1_repeat`` are simulated observers of it, and
+    ``truth`` is the whole tree. ``true_cavity`` is not called ``cavity``, so the method finds its own.
+    """
+    rows = []
+    for index in track(range(count), "Simulated scans"):
+        name, own_seed = f"sim{index + 1:03d}", seed * 100_000 + index
+        case = simulate_vessels(own_seed, protocol)
+        reference = case.reference.with_array(case.reference.array & (case.region.array > 0))
+        images = {
+            "reference": reference,
+            "region": case.region,
+            "observer2": observe_vessels(reference, 2 * own_seed),
+            "observer1_repeat": observe_vessels(reference, 2 * own_seed + 1, disagreement=0.5),
+            "truth": case.reference,
+            "true_cavity": case.cavity,
+        }
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        # Noise hardly compresses, and trying would take longer than the simulation.
+        paths = {"scan": folder / name / "scan.nii"}
+        write_time_series(case.series, paths["scan"])
+        for column, image in images.items():
+            paths[column] = folder / name / f"{column}.nii.gz"
+            write_image(image, paths[column])
+        rows.append({"id": name, **paths})
+    write_table(pd.DataFrame(rows), folder / "cohort.csv")
+    return folder / "cohort.csv"

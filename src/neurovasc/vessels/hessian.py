@@ -1,0 +1,101 @@
+"""Eigenvalues of the Hessian at chosen voxels.
+
+The image is smoothed with a Gaussian and then differenced. Sampled Gaussian derivatives would
+fail where the scale is smaller than a voxel, as 0.5 mm is in any thick slice.
+"""
+
+import math
+
+import numpy as np
+from numba import njit, uint64
+
+
+def hessian_eigenvalues(
+    volume: np.ndarray, spacing: np.ndarray, voxels: np.ndarray, scale_mm: float
+) -> np.ndarray:
+    """Eigenvalues in rising order (n x 3), in HU/mm², at ``voxels`` (n x 3) of a float32 volume.
+
+    Only the slices between the first and the last voxel are smoothed. Beyond its edge the volume
+    repeats its outer voxels.
+    """
+    first, stop = max(voxels[:, 0].min() - 1, 0), min(voxels[:, 0].max() + 2, len(volume))
+    smooth = _smooth(volume, first, stop, *(_half_kernel(scale_mm / step) for step in spacing))
+    return _eigenvalues(smooth, voxels, first, spacing)
+
+
+def _half_kernel(sigma: float) -> np.ndarray:
+    half = np.exp(-0.5 * (np.arange(int(4 * sigma + 0.5) + 1) / sigma) ** 2)
+    return (half / (2 * half.sum() - half[0])).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"}, inline="always")
+def _convolve(
+    source: np.ndarray,
+    origin: int,
+    at: int,
+    size: int,
+    stride: int,
+    kernel: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """One row of a convolution, round row ``at`` of the ``size`` rows that lie ``stride`` apart."""
+    width, centre = uint64(len(out)), uint64(origin + at * stride)
+    for x in range(width):
+        out[x] = kernel[0] * source[centre + x]
+    for k in range(1, len(kernel)):
+        before = uint64(origin + max(at - k, 0) * stride)
+        after = uint64(origin + min(at + k, size - 1) * stride)
+        weight = kernel[k]
+        for x in range(width):
+            out[x] += weight * (source[before + x] + source[after + x])
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _smooth(
+    volume: np.ndarray, first: int, stop: int, kz: np.ndarray, ky: np.ndarray, kx: np.ndarray
+) -> np.ndarray:
+    nz, ny, nx = volume.shape
+    out, reach = np.empty((stop - first, ny, nx), np.float32), len(kx) - 1
+    flat, row = volume.reshape(-1), np.empty(nx + 2 * reach, np.float32)
+    middle, plane = row[reach : reach + nx], np.empty(ny * nx, np.float32)
+    for y in range(ny):  # y outermost: the rows that neighbouring slices share are still cached
+        for z in range(first, stop):
+            _convolve(flat, y * nx, z, nz, ny * nx, kz, middle)
+            row[:reach], row[reach + nx :] = middle[0], middle[-1]
+            _convolve(row, 0, reach, 2 * reach + 1, 1, kx, out[z - first, y])
+    for z in range(stop - first):
+        source = out[z].reshape(-1)
+        for i in range(len(plane)):
+            plane[i] = source[i]
+        for y in range(ny):
+            _convolve(plane, 0, y, ny, nx, ky, out[z, y])
+    return out
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _eigenvalues(s: np.ndarray, voxels: np.ndarray, first: int, spacing: np.ndarray) -> np.ndarray:
+    out = np.empty((len(voxels), 3), np.float32)
+    hz, hy, hx = 1 / spacing[0], 1 / spacing[1], 1 / spacing[2]
+    for i in range(len(voxels)):
+        z, y, x = voxels[i, 0] - first, voxels[i, 1], voxels[i, 2]
+        z0, y0, x0 = max(z - 1, 0), max(y - 1, 0), max(x - 1, 0)
+        z1, y1, x1 = min(z + 1, len(s) - 1), min(y + 1, s.shape[1] - 1), min(x + 1, s.shape[2] - 1)
+        twice = 2.0 * s[z, y, x]
+        zz = (s[z0, y, x] - twice + s[z1, y, x]) * hz * hz
+        yy = (s[z, y0, x] - twice + s[z, y1, x]) * hy * hy
+        xx = (s[z, y, x0] - twice + s[z, y, x1]) * hx * hx
+        zy = (s[z1, y1, x] - s[z1, y0, x] - s[z0, y1, x] + s[z0, y0, x]) * hz * hy / 4
+        zx = (s[z1, y, x1] - s[z1, y, x0] - s[z0, y, x1] + s[z0, y, x0]) * hz * hx / 4
+        yx = (s[z, y1, x1] - s[z, y1, x0] - s[z, y0, x1] + s[z, y0, x0]) * hy * hx / 4
+        # The closed form for a symmetric 3 x 3 matrix (Smith 1961).
+        mean = (zz + yy + xx) / 3
+        zz, yy, xx = zz - mean, yy - mean, xx - mean
+        spread = math.sqrt((zz * zz + yy * yy + xx * xx + 2 * (zy * zy + zx * zx + yx * yx)) / 6)
+        determinant = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
+        ratio = determinant / (2 * spread**3) if spread > 1e-30 else 0.0
+        cosine = math.cos(math.acos(min(max(ratio, -1.0), 1.0)) / 3)
+        sine = math.sqrt(3 * (1 - cosine * cosine))
+        out[i, 0] = mean - spread * (cosine + sine)
+        out[i, 1] = mean - spread * (cosine - sine)
+        out[i, 2] = mean + 2 * spread * cosine
+    return out

@@ -1,0 +1,96 @@
+"""A trained vessel model: the forest, its operating point, and the atlases for the cavity."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurovasc.errors import InputError, RefusedError
+from neurovasc.image import Grid, Image
+from neurovasc.io.model import read_model, write_model
+from neurovasc.vessels.features import FEATURES
+from neurovasc.vessels.forest import Forest
+from neurovasc.vessels.settings import VesselSettings
+
+Atlases = list[tuple[Image, Image]]
+
+#: A model accepts voxel sides up to this factor beyond those that it was trained on.
+VOXEL_TOLERANCE = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class VesselModel:
+    """Everything that segmenting a scan needs."""
+
+    settings: VesselSettings
+    forest: Forest
+    #: The operating point: a candidate whose probability exceeds it is vessel.
+    threshold: float
+    #: The smallest and the largest voxel trained on (2 x 3), each with its sides in rising order.
+    voxel_range: np.ndarray
+    #: Pairs of a head in HU and its cavity.
+    atlases: Atlases
+    #: The rest of the model card.
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def accepts(self, spacing: np.ndarray) -> bool:
+        """Whether the model was made for voxels of this size."""
+        sides, (low, high) = np.sort(spacing), self.voxel_range
+        return bool(np.all((sides >= low / VOXEL_TOLERANCE) & (sides <= high * VOXEL_TOLERANCE)))
+
+    def check_voxels(self, grid: Grid) -> None:
+        """Refuse other voxel sizes, for which the features mean something else."""
+        if not self.accepts(grid.spacing):
+            own, low, high = (
+                " x ".join(f"{side:.2f}" for side in sides)
+                for sides in (np.sort(grid.spacing), *self.voxel_range)
+            )
+            raise RefusedError(
+                f"The scan's voxels are {own} mm, and the model was made for {low} to {high} mm. "
+                "Reconstruct the scan in that range, or train a model with vessels_train."
+            )
+
+    def save(self, folder: Path) -> None:
+        """Write the model folder."""
+        atlases = {}
+        for index, (head, cavity) in enumerate(self.atlases):
+            atlases |= {
+                f"head{index}": head.array,
+                f"cavity{index}": cavity.array,
+                f"affine{index}": head.grid.affine,
+            }
+        own = {
+            "features": FEATURES,
+            "threshold": self.threshold,
+            "voxel_range_mm": self.voxel_range,
+        }
+        arrays = {"forest": vars(self.forest), "atlases": atlases}
+        write_model(folder, "vessels", self.settings.model_dump(), arrays, **self.facts | own)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "VesselModel":
+        """Read a model folder. Its ``facts`` are the whole card, and its ``digest``."""
+        stored = read_model(folder, "vessels")
+        try:
+            nodes, arrays, card = stored.arrays("forest"), stored.arrays("atlases"), stored.card
+            atlases = []
+            for index in range(len(arrays) // 3):
+                grid = Grid(arrays[f"head{index}"].shape, arrays[f"affine{index}"])
+                atlases.append(
+                    (Image(arrays[f"head{index}"], grid), Image(arrays[f"cavity{index}"], grid))
+                )
+            model = cls(
+                VesselSettings(**card["settings"]),
+                Forest(*(nodes[part.name] for part in fields(Forest))),
+                float(card["threshold"]),
+                np.array(card["voxel_range_mm"], float).reshape(2, 3),
+                atlases,
+                card | {"digest": stored.digest},
+            )
+            sound = tuple(card["features"]) == FEATURES and model.forest.is_sound(len(FEATURES))
+        except (OSError, KeyError, TypeError, ValueError):
+            sound = False
+        if not sound or not 0 <= model.threshold <= 1:
+            raise InputError(f"{folder} is not a whole vessel model. Copy it again, or retrain it.")
+        return model

@@ -1,0 +1,124 @@
+"""Segment the vessels of one 4D CT: candidates, features, forest, postprocessing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
+from neurovasc.vessels.features import FEATURES, slab_features, slab_voxels
+from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.postprocess import drop_small_components, fill_holes
+from neurovasc.vessels.prepare import PreparedScan, prepare_scan
+from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.slabs import map_slabs
+from neurovasc.vessels.temporal import misfit_limit
+
+_THICK_MM = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    """The forest's verdict on the candidates."""
+
+    mask: np.ndarray
+    candidates: int
+    #: The shares of the vessel voxels that were close calls, and that lie far outside the cavity.
+    uncertain: float
+    outside: float
+
+
+def segment_vessels(
+    series: TimeSeries, model: VesselModel, cavity: Image | None = None
+) -> Segmentation:
+    """The vessels in the frame of the first time point, on the scan's grid.
+
+    Refuses unknown exposures, severe motion, a scan without a contrast passage, and voxel sizes
+    that the model was not made for. ``cavity`` replaces the one that the atlases would find.
+    """
+    model.check_voxels(series.grid)
+    scan = prepare_scan(series, model.atlases, cavity)
+    images, found = scan.images, classify(scan, model)
+    upright = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
+    mask = Image(reorient(upright, series.grid).array, series.grid, series.source)
+
+    grid = images.t0.grid
+    misfit = max(motion.misfit_mm for motion in images.motion)
+    values = {
+        "volume_mm3": upright.volume,
+        "time_points": series.count,
+        "candidates": found.candidates,
+        "candidate_threshold_hu": images.candidate_threshold(model.settings.candidate_sd),
+        "peak_enhancement_hu": float(scan.enhancement.max()),
+        "motion_mm": max(motion.displacement_mm for motion in images.motion),
+        "motion_left_mm": misfit,
+    }
+    empty = not values["volume_mm3"]
+    notes = {
+        "No vessel was found.": empty,
+        "The slices are thick: most vessels are thinner than a voxel, and only the large ones are "
+        "found.": grid.spacing.max() > _THICK_MM,
+        "The contrast is still rising at the last time point, so veins may be missing.": (
+            scan.enhancement.argmax() == series.count - 1
+        ),
+        "Much of the mask lies far outside the cranial cavity: check the face and jaw for "
+        "motion.": found.outside > 0.3,
+    }
+    doubt = max(found.uncertain, found.outside, (misfit / misfit_limit(grid)) ** 2, float(empty))
+    said = tuple(note for note, holds in notes.items() if holds)
+    return Segmentation(mask, _faceless_wtv(scan), (0, 150), values, doubt, said)
+
+
+def classify(scan: PreparedScan, model: VesselModel) -> Classified:
+    """Apply the forest to the candidates, slab by slab, so that memory does not grow with them."""
+    wtv = scan.images.wtv.array
+    threshold = scan.images.candidate_threshold(model.settings.candidate_sd)
+    mask = np.zeros(wtv.shape, bool)
+
+    def one(slab: slice) -> tuple[int, int, int, int]:
+        voxels = slab_voxels(wtv[slab] > threshold, slab)
+        features = slab_features(scan.images, scan.distance, voxels)
+        vessel = model.forest.exceeds(features, model.threshold)
+        mask[tuple(voxels[vessel].T)] = True
+        sample = features[np.flatnonzero(vessel)[::50]]
+        close = model.forest.probability(sample) < model.threshold + 0.25 * (1 - model.threshold)
+        return (
+            len(voxels),
+            len(sample),
+            close.sum(),
+            (sample[:, FEATURES.index("distance")] > 25).sum(),
+        )
+
+    candidates, sampled, close, outside = np.sum(map_slabs(one, len(wtv)), axis=0).tolist()
+    return Classified(mask, candidates, close / max(sampled, 1), outside / max(sampled, 1))
+
+
+def postprocess(mask: np.ndarray, valid: Image, settings: VesselSettings) -> np.ndarray:
+    """Drop the small components, then fill holes where the scan is valid."""
+    fewest = np.ceil(round(settings.smallest_component_mm3 / valid.grid.voxel_volume, 3))
+    filled = fill_holes(drop_small_components(mask, int(fewest)), settings.filling_iterations)
+    return np.logical_and(filled, valid.array, out=filled)
+
+
+def _faceless_wtv(scan: PreparedScan) -> Image:
+    """The WTV, in which skin shows as an outline, blanked in front of and below the cavity."""
+    wtv, coarse = scan.images.wtv, scan.distance
+    y = coarse.grid.to_points(np.moveaxis(np.indices(coarse.grid.shape), 0, -1))[..., 1]
+    inside = y[coarse.array < 0]
+    behind_face = y > inside.min() + 0.35 * np.ptp(inside)
+    shown = (coarse.array < 4) | (behind_face & (coarse.array < 45))
+    steps = np.round(coarse.grid.spacing / wtv.grid.spacing).astype(int)
+    box = tuple(
+        slice(part.start * step, min(part.stop * step, size))
+        for part, step, size in zip(bounding_box(shown), steps, wtv.grid.shape, strict=True)
+    )
+    z, rows, columns = (
+        np.arange(part.start, part.stop) // step for part, step in zip(box, steps, strict=True)
+    )
+    part = wtv.crop(box)
+    picture = np.empty(part.grid.shape, np.uint8)
+    for at in np.unique(z):
+        slices = slice(*np.searchsorted(z, [at, at + 1]))
+        picture[slices] = np.minimum(
+            part.array[slices], shown[at][rows][:, columns] * np.float32(255)
+        )
+    return part.with_array(picture)

@@ -1,0 +1,34 @@
+"""The settings of the vessel method. The defaults are those of Meijs et al. (2017)."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from neurovasc.settings import Preset, Settings
+
+
+class VesselSettings(Settings):
+    """How a forest is trained and applied."""
+
+    #: Candidates lie this many standard deviations above the mean WTV.
+    candidate_sd: float = 1.5
+    trees: int = Field(100, ge=1)
+    depth: int = Field(30, ge=1)
+    #: The fewest training samples in a leaf. More gives a smaller forest.
+    leaf_samples: int = Field(1, ge=1)
+    #: The number of features that a split chooses from.
+    split_features: int = Field(4, ge=1, le=24)
+    #: ``balanced`` takes ``sample_share`` of the annotated vessel voxels and as many others;
+    #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.
+    sampling: Literal["balanced", "candidates"] = "balanced"
+    sample_share: float = Field(0.1, gt=0, le=1)
+    #: Folds of patients for the operating point; None leaves out one patient at a time.
+    folds: int | None = Field(None, ge=2)
+    #: Smaller components are dropped: 25 voxels at the paper's spacing.
+    smallest_component_mm3: float = Field(2.3, ge=0)
+    filling_iterations: int = Field(10, ge=0)
+
+    @classmethod
+    def preset(cls, name: Preset) -> "VesselSettings":
+        """``paper``, or ``quick`` with a toy forest."""
+        return {"paper": cls(), "quick": cls(trees=30)}[name]

@@ -1,0 +1,22 @@
+"""Work on a volume slab by slab, on all threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+T = TypeVar("T")
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_SLICES = 16
+
+
+def map_slabs(function: Callable[[slice], T], slices: int) -> list[T]:
+    """Call ``function`` on each slab of a volume, and return the results in order.
+
+    The slabs do not depend on the number of threads, so neither does any result.
+    """
+    slabs = [slice(start, min(start + _SLICES, slices)) for start in range(0, slices, _SLICES)]
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, slabs))

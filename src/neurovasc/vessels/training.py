@@ -1,0 +1,202 @@
+"""Train the forest, and choose its operating point on patients that were left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from neurovasc.cluster import spread
+from neurovasc.errors import InputError
+from neurovasc.progress import track
+from neurovasc.vessels.features import FEATURES
+from neurovasc.vessels.forest import Forest, fit_forest
+from neurovasc.vessels.model import Atlases, VesselModel
+from neurovasc.vessels.samples import MEMORY_GB, Samples
+from neurovasc.vessels.settings import VesselSettings
+
+#: The cut-offs tried; they lie between the values that 100 pure trees can give.
+CUT_OFFS = np.arange(0.005, 1, 0.01)
+#: The shares of the vote tried for the new trees, when they join a base model.
+SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
+
+RESEARCH_ONLY = "For research only: not a medical device."
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Counts of left-out candidates above each cut-off (scans x cut-offs)."""
+
+    samples: Sequence[Samples]
+    cut_offs: np.ndarray
+    true: np.ndarray
+    false: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        samples: Sequence[Samples],
+        scores: Sequence[np.ndarray],
+        cut_offs: np.ndarray = CUT_OFFS,
+    ) -> "Validation":
+        """Count each scan's candidates by their score."""
+
+        def above(scan: Samples, values: np.ndarray) -> np.ndarray:
+            under = np.searchsorted(np.sort(values), cut_offs, side="right")
+            return scan.candidate_weight * (len(values) - under)
+
+        pairs = list(zip(samples, scores, strict=True))
+        true = [above(scan, score[scan.candidate_labels]) for scan, score in pairs]
+        false = [above(scan, score[~scan.candidate_labels]) for scan, score in pairs]
+        return cls(samples, cut_offs, np.array(true), np.array(false))
+
+    def roc(self) -> pd.DataFrame:
+        """Sensitivity, specificity and accuracy over the pooled candidates, by cut-off."""
+        vessels = sum(s.candidate_weight * s.candidate_labels.sum() for s in self.samples)
+        others = sum(s.candidate_weight * (~s.candidate_labels).sum() for s in self.samples)
+        true, false = self.true.sum(axis=0), self.false.sum(axis=0)
+        columns = {
+            "cut_off": self.cut_offs,
+            "sensitivity": true / max(vessels, 1),
+            "specificity": 1 - false / max(others, 1),
+            "accuracy": (true + others - false) / (vessels + others),
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def best(self) -> int:
+        """The row of highest accuracy; of several, the middle one."""
+        gain = (self.true - self.false).sum(axis=0)
+        rows = np.flatnonzero(gain == gain.max())
+        return int(rows[len(rows) // 2])
+
+    @property
+    def dice(self) -> np.ndarray:
+        """Each scan's Dice at the best cut-off, against its whole reference, before postprocessing."""
+        true, false = self.true[:, self.best], self.false[:, self.best]
+        return 2 * true / (true + false + [scan.reference_voxels for scan in self.samples])
+
+    def summary(self) -> dict[str, float]:
+        """The best row of the ROC curve, and the mean Dice there."""
+        return self.roc().iloc[self.best].to_dict() | {"dice": float(self.dice.mean())}
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A model, and what was learnt while making it."""
+
+    model: VesselModel
+    validation: Validation
+    #: The validation for each share of the vote that the new trees might have had.
+    by_share: dict[float, Validation]
+    #: Mean decrease in impurity in the new trees, by feature.
+    importance: pd.Series
+
+
+def threshold_baseline(samples: Sequence[Samples]) -> Validation:
+    """The same validation for the WTV alone, whose cut-offs are in HU."""
+    wtv = [scan.candidate_features[:, FEATURES.index("wtv")] for scan in samples]
+    return Validation.of(samples, wtv, np.arange(0.0, 300))
+
+
+def cross_validate(
+    samples: Sequence[Samples],
+    settings: VesselSettings,
+    seed: int = 0,
+    without: Sequence[str] = (),
+    scheduler: str | None = None,
+) -> list[np.ndarray]:
+    """For each scan's candidates, the probabilities from a forest that never saw its patient."""
+    patients = list(dict.fromkeys(scan.patient for scan in samples))
+    if len(patients) < 2:
+        raise InputError(
+            "The operating point is chosen on a patient who was left out of training, so training "
+            "needs at least two. Annotate a part of another patient's scan."
+        )
+    count = min(settings.folds or len(patients), len(patients))
+    folds = np.array([patients.index(scan.patient) % count for scan in samples])
+    columns = [index for index, name in enumerate(FEATURES) if name not in without]
+    jobs = [
+        (
+            [(s.features, s.labels) for s, own in zip(samples, folds, strict=True) if own != fold],
+            [s.candidate_features for s, own in zip(samples, folds, strict=True) if own == fold],
+        )
+        for fold in range(count)
+    ]
+    job = partial(_predict_fold, settings, seed, columns)
+    if scheduler:
+        results = dict(spread(job, jobs, memory_gb=MEMORY_GB, scheduler=scheduler, label="Folds"))
+    else:  # one forest already keeps all of this machine's cores busy
+        results = dict(enumerate(map(job, track(jobs, "Folds"))))
+    scores = {}
+    for fold, result in results.items():
+        if isinstance(result, Exception):
+            raise result
+        scores.update(zip(np.flatnonzero(folds == fold), result, strict=True))
+    return [scores[index] for index in range(len(samples))]
+
+
+def _predict_fold(
+    settings: VesselSettings, seed: int, columns: list[int], job: tuple[list, list]
+) -> list[np.ndarray]:
+    features, labels = (np.concatenate(part) for part in zip(*job[0], strict=True))
+    forest = Forest.from_sklearn(fit_forest(features[:, columns], labels, settings, seed))
+    return [forest.probability(left_out[:, columns]) for left_out in job[1]]
+
+
+def train_vessels(
+    samples: Sequence[Samples],
+    settings: VesselSettings,
+    atlases: Atlases,
+    *,
+    base: VesselModel | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Training:
+    """Train a model on the samples of :func:`~neurovasc.vessels.samples.sample_cohort`.
+
+    With a ``base`` that was made for these voxel sizes, the new trees join its trees. Their share
+    of the vote is chosen together with the operating point, by the same rule.
+    """
+    if base and not all(base.accepts(scan.spacing) for scan in samples):
+        base = None
+    own = cross_validate(samples, settings, seed, scheduler=scheduler)
+    by_share = {1.0: Validation.of(samples, own)}
+    if base:
+        given = [base.forest.probability(scan.candidate_features) for scan in samples]
+        for share in SHARES[1:]:
+            mixed = [share * new + (1 - share) * old for new, old in zip(own, given, strict=True)]
+            by_share[share] = Validation.of(samples, mixed)
+    share = max(by_share, key=lambda share: by_share[share].summary()["accuracy"])
+    validation = by_share[share]
+
+    features = np.concatenate([scan.features for scan in samples])
+    classifier = fit_forest(features, np.concatenate([s.labels for s in samples]), settings, seed)
+    forest = Forest.from_sklearn(classifier)
+    baseline = threshold_baseline(samples).summary()
+    facts = {
+        "seed": seed,
+        "training_data": [{"id": scan.id, "sha256": scan.digests} for scan in samples],
+        "training_samples": len(features),
+        "base_model": base and base.facts.get("digest"),
+        "share_of_new_trees": share,
+        "left_out": validation.summary(),
+        "threshold_baseline": baseline,
+        "limits": [
+            RESEARCH_ONLY,
+            f"Trained and checked on {len(samples)} scans: other scanners and protocols are untested.",
+        ],
+    }
+    sides = np.sort([scan.spacing for scan in samples], axis=1).round(4)
+    model = VesselModel(
+        settings,
+        base.forest.blend(forest, share) if base else forest,
+        round(float(CUT_OFFS[validation.best]), 3),
+        np.array([sides.min(axis=0), sides.max(axis=0)]),
+        atlases,
+        facts,
+    )
+    return Training(
+        model, validation, by_share, pd.Series(classifier.feature_importances_, FEATURES)
+    )
