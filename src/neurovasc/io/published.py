@@ -78,3 +78,9 @@ def published_table(key: str, number: int | None = None) -> pd.DataFrame:
     if number is None:
         return table
     return table.map(lambda text: dict(enumerate(numbers_in(text))).get(number, float("nan")))
+
+
+def published_values(*keys: str) -> pd.DataFrame:
+    """A table of single values, each with its place in the paper, to set beside a run's own."""
+    rows = [(entry.what, entry.text, entry.place) for entry in map(published, keys)]
+    return pd.DataFrame(rows, columns=["quantity", "published", "place"])

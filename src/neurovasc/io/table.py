@@ -35,6 +35,9 @@ class Source:
     delimiter: str = ""
     lines: Sequence[int] = ()
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: Of joined tables: the table that each column came from, and the columns that disagree.
+    origins: dict[str, pd.DataFrame] = field(default_factory=dict)
+    disputed: frozenset[str] = frozenset()
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self  # pandas copies attrs at every operation
@@ -144,6 +147,11 @@ def find_column(table: pd.DataFrame, name: str) -> str:
             f"{source_of(table).name}: has no column {name!r}. {advice} "
             f"Its columns are {listed(list(table.columns), 30)}."
         )
+    if found in source_of(table).disputed:
+        raise InputError(
+            f"{source_of(table).name}: both have a column {found!r}, and its values differ. "
+            "Remove or rename it in one of them."
+        )
     return found
 
 
@@ -180,9 +188,10 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
         return table[column].astype(float)
     cells = texts(table, column).replace(source.codes.get(column, {}))
     cells = cells[(cells != "") & (cells.str.casefold() != UNKNOWN)]
-    others = (table[name].head(1000) for name in table if name != optional_column(table, "id"))
+    origin = source.origins.get(column, table)
+    others = (origin[name].head(1000) for name in origin if column_key(name) != "id")
     try:
-        values = numerals.parse_column(cells.unique(), others, source.delimiter)
+        values = numerals.parse_column(cells.unique(), others, source_of(origin).delimiter)
     except numerals.NumeralError as error:
         raise cell_error(table, column, (cells == error.text).idxmax(), error.problem) from None
     return cells.map(values).astype(float).reindex(table.index)

@@ -97,3 +97,21 @@ def simulate_outcomes(
     table["years"] = (np.ceil(np.minimum(stroke, censoring) * 365.25) / 365.25).round(4)
     table["stroke"] = (stroke <= censoring).astype(int)
     return table
+
+
+def simulate_study(seed: int) -> pd.DataFrame:
+    """A table the size of the paper's: ``id``, three simulated readings in mm³, and outcomes.
+
+    ``manual`` and ``automatic`` are there for all, ``second_observer`` for as many as the paper
+    had read twice. The readings' true ICCs are set to the published ones.
+    """
+    n, twice = published_table("bortsova.table2", 0).loc["n"].astype(int).iloc[:2]
+    volumes = draw_volumes(n, seed)
+    manual, automatic = simulate_readings(volumes, published("bortsova.icc").value, 2, seed).T
+    # A pair's error variance is the mean of its two raters'.
+    spare = 2 / published("bortsova.observer_icc").value - 1 / published("bortsova.icc").value
+    second = simulate_readings(volumes, 1 / spare, 1, seed + 1)[:, 0]
+    second[twice:] = np.nan
+    readings = {"manual": manual, "automatic": automatic, "second_observer": second}
+    table = pd.DataFrame({"id": [f"S{number:04}" for number in range(1, n + 1)], **readings})
+    return table.round(2).join(simulate_outcomes(volumes, seed))
