@@ -50,7 +50,7 @@ class AlignSettings(Settings):
     #: Elastix's iterations at each resolution; the paper ran 128, and 1,024 on whole heads.
     iterations: int = Field(32, ge=0)
     #: An alignment with a lower :attr:`Alignment.score` is refused.
-    min_score: float = 0.35
+    min_score: float = 0.3
     #: So is one that stretches or shrinks any direction by more than this factor.
     max_stretch: float = Field(1.35, gt=1)
 

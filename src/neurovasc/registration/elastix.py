@@ -1,7 +1,5 @@
 """Elastix's affine registration with Mattes mutual information."""
 
-import tempfile
-
 import numpy as np
 import SimpleITK as sitk
 
@@ -15,7 +13,7 @@ def register_affine(
     changes: dict[str, object] | None = None,
     threads: int = 1,
 ) -> np.ndarray | None:
-    """The affine (4 x 4) from points of ``fixed`` to those of ``moving``; None if Elastix gives up.
+    """The affine (4 x 4) from points of ``fixed`` to those of ``moving``; None if they drift apart.
 
     It runs Elastix's default affine parameters with ``iterations`` at each resolution, and with
     ``changes``. Padding in ``fixed`` is left out. More threads change the last digits.
@@ -24,7 +22,6 @@ def register_affine(
     wanted = {
         "MaximumNumberOfIterations": iterations,
         "AutomaticTransformInitialization": "true",
-        "WriteResultImage": "false",
         "RandomSeed": 1,
     }
     for name, value in (wanted | (changes or {})).items():
@@ -33,16 +30,14 @@ def register_affine(
     elastix.SetParameterMap(parameters)
     elastix.SetFixedImage(_for_elastix(fixed))
     elastix.SetMovingImage(_for_elastix(moving))
-    if (fixed.array <= PADDING).any():
-        elastix.SetFixedMask(to_sitk(fixed.with_array(fixed.array > PADDING)))
+    elastix.SetFixedMask(to_sitk(fixed.with_array(fixed.array > PADDING)))
     elastix.SetNumberOfThreads(threads)
     elastix.LogToConsoleOff()
-    with tempfile.TemporaryDirectory() as folder:
-        elastix.SetOutputDirectory(folder)
-        try:
-            elastix.Execute()
-        except RuntimeError:  # too few of its samples lie in both images
-            return None
+    elastix.SetOutputDirectory("")  # any other value writes files and prints to the terminal
+    try:
+        elastix.Execute()
+    except RuntimeError:  # how it reports that too few of its samples lie in both images
+        return None
     found = elastix.GetTransformParameterMap(0)
     numbers = np.array(found["TransformParameters"], float)
     centre = np.array(found["CenterOfRotationPoint"], float)

@@ -118,7 +118,6 @@ def _refine(
     hu: Image, fused: np.ndarray, settings: CavitySettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grow a contour from inside the fused labels until bone stops it; also return its speed."""
-    spacing = hu.grid.spacing
     # Distances to real borders only: where a slab cuts the cavity there is none.
     depth = -_signed_distance(hu.with_array(fused))
     soft = np.clip(1.5 - hu.array / settings.edge_hu, 0, 1) * np.clip(hu.array / 100 + 1.5, 0, 1)
@@ -138,7 +137,6 @@ def _refine(
     level = contour.Execute(
         to_sitk(hu.with_array(_signed_distance(hu.with_array(seed)))), to_sitk(hu.with_array(speed))
     )
-    del spacing
     return speed, ndimage.binary_fill_holes(_largest(sitk.GetArrayFromImage(level) < 0))
 
 
