@@ -211,7 +211,7 @@ def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
 
 
 def reorient(image: Image, like: Grid | None = None) -> Image:
-    """A view with axes swapped and flipped to lie closest to ``like``, or to axial ``(z, y, x)``."""
+    """A view with axes swapped and flipped to lie closest to ``like``, or to ``(z, y, x)``."""
     target = _AXIAL if like is None else like.affine[:3, :3] / like.spacing
     cosines = target.T @ (image.grid.affine[:3, :3] / image.grid.spacing)
     order = list(max(permutations(range(3)), key=lambda p: np.abs(cosines[range(3), p]).sum()))

@@ -39,6 +39,8 @@ def to_hounsfield(path: Path, array: np.ndarray, grid: Grid) -> np.ndarray:
 
 def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     """Stop unless a sample of the voxels is distributed as CT of a head, or of a part of one."""
+    if array.size < 100:  # too few to have a distribution
+        return
     stride = max(1, round((array.size / 100_000) ** (1 / 3)))
     sample = array[tuple(slice(None, None, stride if n > 32 else 1) for n in array.shape)]
     values = sample[sample > PADDING]

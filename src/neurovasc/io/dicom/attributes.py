@@ -1,0 +1,116 @@
+"""The attributes of one DICOM image, read from pydicom's raw elements.
+
+pydicom parses the file. Its conversion of values is skipped: it costs several times the parsing,
+and it quotes values that it finds invalid, identifiers among them, in warnings and logs.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from functools import cache
+from math import isfinite
+from typing import Any
+
+from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.dataset import Dataset
+
+_BINARY = {"US": "H", "US or SS": "H", "UL": "I", "FD": "d"}
+
+
+@cache
+def _entry(keyword: str) -> tuple[int, str | None]:
+    tag = tag_for_keyword(keyword)
+    assert tag is not None, keyword
+    return tag, _BINARY.get(dictionary_VR(tag))
+
+
+class Attributes:
+    """Values by keyword. Where several keywords are given, the first one present answers."""
+
+    def __init__(self, elements: dict[int, Any]) -> None:
+        self.elements = elements
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Attributes":
+        # Plain integers compare several times faster than pydicom's tags.
+        return cls(dict(zip(map(int, dataset.keys()), dataset.values(), strict=True)))
+
+    def __contains__(self, keyword: str) -> bool:
+        return _entry(keyword)[0] in self.elements
+
+    def text(self, *keywords: str) -> str:
+        """The value as text; empty if absent."""
+        for keyword in keywords:
+            element = self.elements.get(_entry(keyword)[0])
+            if element is not None and element.value:
+                value = element.value
+                return value.decode("latin-1").strip(" \0") if type(value) is bytes else str(value)
+        return ""
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        """All values of a numeric attribute; none if it is absent or malformed."""
+        tag, code = _entry(keyword)
+        element = self.elements.get(tag)
+        if element is None or element.value is None:
+            return ()
+        value = element.value
+        try:
+            if type(value) is not bytes:
+                values = (float(value),)
+            elif code:
+                values = struct.unpack_from("><"[element.is_little_endian] + code, value)
+            else:
+                values = tuple(map(float, value.rstrip(b"\0").replace(b",", b".").split(b"\\")))
+        except (ValueError, TypeError, struct.error):
+            return ()
+        return values if all(map(isfinite, values)) else ()
+
+    def number(self, *keywords: str) -> float | None:
+        """The first value of a numeric attribute."""
+        for keyword in keywords:
+            if values := self.numbers(keyword):
+                return values[0]
+        return None
+
+    def clock(self, *keywords: str) -> float | None:
+        """Seconds since midnight, from a time or a date-time. The date is never read."""
+        for keyword in keywords:
+            text = self.text(keyword)[8 * keyword.endswith("DateTime") :].replace(":", "")
+            if found := re.match(r"(\d\d)(\d\d)(\d\d(?:\.\d+)?)?", text):
+                return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3] or 0)
+        return None
+
+
+def frames_of(dataset: Dataset, top: Attributes) -> Iterator[Attributes]:
+    """Each frame's attributes, with an enhanced file's functional groups laid over the rest."""
+    if "PerFrameFunctionalGroupsSequence" not in top:
+        yield top
+        return
+    shared = top.elements.copy()
+    for groups in dataset.get("SharedFunctionalGroupsSequence") or []:
+        shared |= _flatten(groups)
+    for groups in dataset.PerFrameFunctionalGroupsSequence:
+        yield Attributes(shared | _flatten(groups))
+
+
+_GROUPS = (
+    "UnassignedSharedConvertedAttributesSequence",
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "ContrastBolusUsageSequence",
+    "CTExposureSequence",
+    "CTImageFrameTypeSequence",
+    "CTReconstructionSequence",
+    "FrameContentSequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "PlaneOrientationSequence",
+    "PlanePositionSequence",
+)
+
+
+def _flatten(groups: Dataset) -> dict[int, Any]:
+    elements: dict[int, Any] = {}
+    for keyword in _GROUPS:
+        if items := groups.get(keyword):
+            elements |= Attributes.of(items[0]).elements
+    return elements

@@ -1,0 +1,129 @@
+"""The files of a folder or a zip, seen alike. A zip is read in place and never unpacked."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from neurovasc.errors import InputError
+from neurovasc.io.limits import MAX_FILES, MAX_UNZIPPED_BYTES
+
+
+class Member(NamedTuple):
+    """One file: ``name`` within the folder or zip ``root``."""
+
+    root: Path
+    name: str
+    size: int
+    #: A time or checksum that changes with the content.
+    stamp: int
+    archive: zipfile.ZipFile | None = None
+
+    def open(self) -> IO[bytes]:
+        return self.archive.open(self.name) if self.archive else (self.root / self.name).open("rb")
+
+    def describe(self) -> str:
+        """Words that point to the file, without the patient's name or UID that its name may hold."""
+        name = self.name.rpartition("/")[2]
+        plain = r"(im|img|image|ct|slice|frame|file|[a-z])?[._-]?0*\d{1,5}(\.(dcm|ima|dicom))?"
+        if re.fullmatch(plain, name, re.IGNORECASE):
+            return f"the file {name}"
+        return f"the file of {self.size} bytes whose name ends in '{name[-7:]}'"
+
+
+def list_members(path: Path) -> tuple[Member, ...]:
+    """Every file under a folder, in a zip, or the file itself; within the limits."""
+    if path.is_dir():
+        return _bounded(path, _walk(path))
+    status = path.stat()
+    with path.open("rb") as file:
+        start = file.read(4)
+    if path.suffix.lower() == ".zip" or start == b"PK\x03\x04":
+        return _list_zip(path.absolute(), status.st_size, status.st_mtime_ns, os.getpid())
+    if path.name.upper() == "DICOMDIR":
+        return list_members(path.parent)
+    return (Member(path.parent, path.name, status.st_size, status.st_mtime_ns),)
+
+
+def looks_like_dicom(start: bytes) -> bool:
+    """Whether a file's first 132 bytes are DICOM's, with or without the preamble."""
+    return start[128:132] == b"DICM" or start[:4] in (
+        b"\x02\x00\x00\x00",
+        b"\x02\x00\x01\x00",
+        b"\x08\x00\x00\x00",
+        b"\x08\x00\x05\x00",
+        b"\x08\x00\x08\x00",
+        b"\x08\x00\x12\x00",
+        b"\x08\x00\x16\x00",
+    )
+
+
+def holds_dicom(folder: Path) -> bool:
+    """Whether any file under the folder is DICOM."""
+    for member in _bounded(folder, _walk(folder)):
+        with member.open() as file:
+            if looks_like_dicom(file.read(132)):
+                return True
+    return False
+
+
+def _walk(root: Path) -> Iterator[Member]:
+    seen = set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        here = Path(folder)
+        if (real := here.resolve()) in seen:  # a link that leads back
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        for name in sorted(names):
+            if not _is_hidden(name) and (file := here / name).is_file():
+                status = file.stat()
+                yield Member(root, prefix + name, status.st_size, status.st_mtime_ns)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def _bounded(path: Path, members: Iterator[Member]) -> tuple[Member, ...]:
+    found = tuple(islice(members, MAX_FILES + 1))
+    if len(found) > MAX_FILES:
+        raise InputError(f"{path}: it holds over the limit of {MAX_FILES:,} files. Split it up.")
+    return found
+
+
+# Keyed on the process too: a forked worker must not share its parent's file position.
+@lru_cache(maxsize=1)
+def _list_zip(path: Path, *_: int) -> tuple[Member, ...]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        raise InputError(f"{path}: the zip is truncated or damaged. Copy it again.") from None
+    entries = archive.infolist()
+    if (size := sum(entry.file_size for entry in entries)) > MAX_UNZIPPED_BYTES:
+        raise InputError(
+            f"{path}: the zip unpacks to {size / 1e9:,.0f} GB, over the limit of "
+            f"{MAX_UNZIPPED_BYTES / 1e9:.0f} GB. Zip each study by itself."
+        )
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise InputError(f"{path}: the zip needs a password. Unpack it and give the folder.")
+    if any(
+        entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries
+    ):
+        # Python lacks Deflate64, and unpacks bzip2 and LZMA with no bound on memory.
+        raise InputError(
+            f"{path}: the zip's compression is unusual. Unpack it and give the folder."
+        )
+    members = (
+        Member(path, entry.filename, entry.file_size, entry.CRC, archive)
+        for entry in sorted(entries, key=lambda entry: entry.filename)
+        if not entry.is_dir()
+        and not any(_is_hidden(part) for part in entry.filename.split("/") if part.strip("."))
+    )
+    return _bounded(path, members)

@@ -1,0 +1,259 @@
+"""What the reader needs to know of each slice. Names, ids and dates go no further than here."""
+
+import hashlib
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import IO, NamedTuple
+
+import pydicom
+from pydicom.dataset import Dataset
+
+from neurovasc.io.dicom.attributes import Attributes, frames_of
+from neurovasc.io.dicom.files import Member, looks_like_dicom
+
+_PIXEL_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
+_PLAIN = ("", "1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
+_BIG_ENDIAN = "1.2.840.10008.1.2.2"
+DEFLATED = "1.2.840.10008.1.2.1.99"
+_CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
+_USUAL_HEADER = 1 << 14
+
+_NO_AGENT = re.compile(
+    r"|0|-+|no|non|none|n/?a|nil|nein|kein|ohne|sans|nativ.*|no contrast|without.*"
+)
+_NOT_A_SLICE = re.compile(r"\b(LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|DOSE_INFO)\b")
+_COMPUTED = re.compile(r"(?<![A-Z])(MIP|MINIP|VRT|R?CB[FV]|MTT|TTP|TTD|TMAX|SUBTRACTION|IODINE)")
+
+
+class Series(NamedTuple):
+    """What the slices of a series share. All but ``number`` serve only to group and to rank."""
+
+    #: A digest of patient and study, as in ``s1a2b3c4d``.
+    study: str
+    uid: str
+    number: int
+    description: str
+    frame_of_reference: str
+    #: Why it cannot be a CT scan, if so.
+    flaw: str | None
+
+
+class Order(NamedTuple):
+    """Everything that may tell when a slice was acquired, the most trusted first."""
+
+    acquired: float | None
+    temporal_index: float | None
+    acquisition: float | None
+    trigger: float | None
+    content: float | None
+    series: int
+    instance: float | None
+    frame: int
+
+
+class Encoding(NamedTuple):
+    """How the stored values give HU."""
+
+    slope: float
+    intercept: float
+    bits: int
+    signed: bool
+    #: The lowest and highest stored value declared as padding.
+    padding: tuple[int, int] | None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Slice:
+    """One image, or one frame of an enhanced file."""
+
+    member: Member
+    #: Where its plain 16-bit pixels start in the file; None if they need decoding.
+    offset: int | None
+    uid: str
+    series: Series
+    order: Order
+    encoding: Encoding
+    shape: tuple[int, int]
+    #: Empty where the file lacks them.
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]
+    spacing: tuple[float, ...]
+    thickness: float | None
+    kernel: str
+    original: bool
+    contrast: bool
+    #: In mAs, as the header states it, and as current times time.
+    exposures: tuple[float | None, float | None]
+
+
+class Damage(NamedTuple):
+    """A CT file that is cut short; ``series_uid`` is empty if it ends before saying."""
+
+    member: Member
+    series_uid: str
+
+
+def read_header(member: Member) -> tuple[list[Slice], Damage | None]:
+    """The slices in a file, none if it is no DICOM image, and its damage if it has any."""
+    with member.open() as file, warnings.catch_warnings(action="ignore"):
+        start = b""
+        try:
+            start = file.read(_USUAL_HEADER)
+            if not looks_like_dicom(start):
+                named = member.name.lower().endswith((".dcm", ".ima"))
+                return [], Damage(member, "") if named and not start.strip(b"\0") else None
+            return _slices(member, *_parse(file, start))
+        except Exception:  # pydicom has many errors for broken files, and they may quote values
+            return [], Damage(member, "") if not start or start[128:132] == b"DICM" else None
+
+
+def _parse(file: IO[bytes], start: bytes) -> tuple[Dataset, int | None]:
+    """The header, and where the pixel data's element starts if there is one."""
+    # Parsing from memory is much the faster, and most headers end within the first block.
+    for stream in (io.BytesIO(start), file):
+        stream.seek(0)
+        try:
+            dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+        except Exception:
+            if stream is file:
+                raise
+            continue
+        at = stream.tell()
+        if stream.read(4) in _PIXEL_TAGS:
+            return dataset, at
+    return dataset, None
+
+
+def _slices(member: Member, dataset: Dataset, at: int | None) -> tuple[list[Slice], Damage | None]:
+    meta, top = Attributes.of(dataset.file_meta), Attributes.of(dataset)
+    syntax = meta.text("TransferSyntaxUID")
+    kind = top.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
+    if at is None and syntax != DEFLATED:
+        # A file cut within its header may end before it names its class, or in the middle of it.
+        is_ct = kind.startswith(_CT_IMAGE + ".") or _CT_IMAGE.startswith(kind)
+        is_ct |= meta.text("MediaStorageSOPClassUID") == _CT_IMAGE or "PixelSpacing" in top
+        uid = top.text("SeriesInstanceUID") if "SeriesNumber" in top else ""
+        return [], Damage(member, uid) if is_ct else None
+
+    shape = int(top.number("Rows") or 0), int(top.number("Columns") or 0)
+    frames = list(frames_of(dataset, top))
+    bits, claimed = int(top.number("BitsAllocated") or 0), int(top.number("NumberOfFrames") or 1)
+    size, offset, whole = shape[0] * shape[1] * bits // 8, None, True
+    if at is not None and (syntax in _PLAIN or syntax == _BIG_ENDIAN):
+        first = at + (8 if dataset.original_encoding[0] else 12)
+        whole = first + size * claimed <= member.size
+        offset = first if bits == 16 and syntax in _PLAIN else None
+    if "PerFrameFunctionalGroupsSequence" in top:
+        whole &= claimed == len(frames)
+    slices = [
+        _slice(member, frame, index, shape, None if offset is None else offset + index * size)
+        for index, frame in enumerate(frames)
+    ]
+    return slices, None if whole else Damage(member, top.text("SeriesInstanceUID"))
+
+
+def _slice(
+    member: Member, tags: Attributes, frame: int, shape: tuple[int, int], offset: int | None
+) -> Slice:
+    kind = tags.text("FrameType", "ImageType").upper()
+    number = int(tags.number("SeriesNumber") or 0)
+    description = tags.text("SeriesDescription").lower()
+    series = Series(
+        _study(tags.text("PatientID"), tags.text("PatientName"), tags.text("StudyInstanceUID")),
+        tags.text("SeriesInstanceUID"),
+        number,
+        description,
+        tags.text("FrameOfReferenceUID"),
+        _flaw(tags, kind),
+    )
+    order = Order(
+        tags.clock("FrameAcquisitionDateTime", "AcquisitionTime", "AcquisitionDateTime"),
+        tags.number("TemporalPositionIndex", "TemporalPositionIdentifier"),
+        tags.number("FrameAcquisitionNumber", "AcquisitionNumber"),
+        tags.number("TriggerTime"),
+        tags.clock("ContentTime"),
+        number,
+        tags.number("InstanceNumber"),
+        frame,
+    )
+    return Slice(
+        member=member,
+        offset=offset,
+        uid=tags.text("SOPInstanceUID"),
+        series=series,
+        order=order,
+        encoding=_encoding(tags),
+        shape=shape,
+        position=tags.numbers("ImagePositionPatient"),
+        orientation=tags.numbers("ImageOrientationPatient"),
+        spacing=tags.numbers("PixelSpacing"),
+        thickness=tags.number("SliceThickness"),
+        kernel=tags.text("ConvolutionKernel"),
+        original=not kind.startswith("DERIVED"),
+        contrast=_has_contrast(tags),
+        exposures=_exposures(tags),
+    )
+
+
+@lru_cache(maxsize=64)
+def _study(*identity: str) -> str:
+    return "s" + hashlib.sha256("\n".join(identity).encode()).hexdigest()[:10]
+
+
+def _flaw(tags: Attributes, kind: str) -> str | None:
+    modality, unit = tags.text("Modality").upper(), tags.text("RescaleType").upper()
+    if _NOT_A_SLICE.search(kind):
+        return "a scout or a report"
+    if modality not in ("CT", ""):
+        known = modality in ("MR", "PT", "NM", "US", "XA", "CR", "DX", "SEG")
+        return f"{modality}, not CT" if known else "not CT"
+    if (tags.number("SamplesPerPixel") or 1) > 1 or tags.text("PhotometricInterpretation")[
+        :3
+    ] == "PAL":
+        return "a colour picture, such as a perfusion map"
+    if (tags.number("BitsStored") or 16) <= 8:
+        return "an 8-bit export"
+    # Converters write US, for unspecified, on true HU.
+    if unit not in ("", "US", "NONE", "NORMALIZED") and not re.search("HU|HOUNS", unit):
+        return "a map in another unit than HU, such as a perfusion map"
+    if kind.startswith("DERIVED") and _COMPUTED.search(
+        f"{kind} {tags.text('SeriesDescription').upper()}"
+    ):
+        return "a projection, a subtraction or a perfusion map"
+    if (tags.number("NumberOfFrames") or 1) > 1 and "PerFrameFunctionalGroupsSequence" not in tags:
+        return "a multi-frame file without slice positions"
+    return None
+
+
+def _encoding(tags: Attributes) -> Encoding:
+    signed = tags.number("PixelRepresentation") == 1
+    ends = [
+        int(value) - 65536 * (signed and value > 32767)
+        for value in tags.numbers("PixelPaddingValue") + tags.numbers("PixelPaddingRangeLimit")
+    ]
+    return Encoding(
+        tags.number("RescaleSlope") or 1.0,
+        tags.number("RescaleIntercept") or 0.0,
+        int(tags.number("BitsStored") or 16),
+        signed,
+        (min(ends), max(ends)) if ends else None,
+    )
+
+
+def _has_contrast(tags: Attributes) -> bool:
+    if given := tags.text("ContrastBolusAgentAdministered"):
+        return given == "YES"
+    named = not _NO_AGENT.fullmatch(tags.text("ContrastBolusAgent").lower())
+    return named or bool(tags.number("ContrastBolusVolume"))
+
+
+def _exposures(tags: Attributes) -> tuple[float | None, float | None]:
+    current = tags.number("XRayTubeCurrentInmA", "XRayTubeCurrent")
+    time = tags.number("ExposureTimeInms", "ExposureTime")
+    stated = tags.number("ExposureInmAs", "Exposure") or (tags.number("ExposureInuAs") or 0) / 1000
+    if re.match(r"GE\b|GEMS|GENERAL ELECTRIC", tags.text("Manufacturer").upper()):
+        stated = tags.number("ExposureInmAs") or 0  # GE's Exposure need not be mAs
+    return stated or None, current * time / 1000 if current and time else None

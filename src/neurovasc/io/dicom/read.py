@@ -1,0 +1,179 @@
+"""From a DICOM export to one scan or one time series."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.image import TimeSeries
+from neurovasc.io.dicom.choose import choose_stack, known_kernel
+from neurovasc.io.dicom.header import Slice
+from neurovasc.io.dicom.pixels import damaged, read_slices
+from neurovasc.io.dicom.stacks import Stack, Study, find_studies
+from neurovasc.io.dicom.time_points import exposures_of, find_time_series, order_in_time, times_of
+from neurovasc.io.hounsfield import check_values
+from neurovasc.io.limits import check_size
+from neurovasc.io.stacking import lay_out
+
+
+def open_dicom_scan(path: Path, series: str | int | None = None) -> TimeSeries:
+    """The chosen 3D series, as one time point that has yet to be loaded."""
+    return open_stack(path, pick_scan(path, *_select(path, series)))
+
+
+def open_dicom_time_series(path: Path, series: str | int | None = None) -> TimeSeries:
+    """The chosen time series, with the exposures and times of its headers."""
+    return open_stacks(path, pick_time_series(path, *_select(path, series)))
+
+
+def pick_scan(path: Path, study: Study, wanted: list[Stack] | None = None) -> Stack:
+    """The best 3D stack of the study, or of those that the user named."""
+    _require_stacks(path, study)
+    stacks = wanted or study.stacks
+    dynamic = {stack for found in find_time_series(study.stacks) for stack in found}
+    if still := [stack for stack in stacks if stack not in dynamic]:
+        return choose_stack(path, still)
+    raise InputError(
+        f"{path}: series {stacks[0].first.series.number} is a 4D scan, in which each position was "
+        "scanned more than once, and a 3D scan is needed. Give a non-contrast CT; "
+        "`neurovasc vessels` takes 4D scans."
+    )
+
+
+def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None) -> list[Stack]:
+    """The stacks of the best time series: original, then thinnest, then with the most slices."""
+    _require_stacks(path, study)
+    found = [
+        stacks
+        for stacks in find_time_series(study.stacks)
+        if wanted is None or set(stacks) & set(wanted)
+    ]
+    if not found:
+        raise InputError(
+            f"{path}: this is a 3D scan, and a 4D scan with several time points is needed. "
+            "Export the whole CT perfusion or 4D CTA series."
+        )
+    return min(
+        found,
+        key=lambda stacks: (
+            not stacks[0].first.original,
+            np.median(np.diff(stacks[0].heights)).round(2),
+            -sum(len(stack.slices) for stack in stacks),
+            known_kernel(stacks[0].first.kernel)[1],
+        ),
+    )
+
+
+def open_stack(path: Path, stack: Stack) -> TimeSeries:
+    """A 3D stack. Where two slabs share a position, the later one's slice is kept."""
+    _check(path, [stack])
+    latest = [max(level, key=lambda s: [v or 0 for v in s.order]) for level in stack.levels]
+    return _assemble(path, stack, stack.name, [latest], stack.contrast)
+
+
+def open_stacks(path: Path, stacks: list[Stack]) -> TimeSeries:
+    """The stacks of a time series."""
+    _check(path, stacks)
+    volumes = order_in_time(path, stacks)
+    name = str(stacks[0].first.series.number)
+    result = _assemble(path, stacks[0], name, volumes, any(stack.contrast for stack in stacks))
+    if result.source.gaps:
+        low, high = result.source.gaps[0]
+        raise InputError(
+            f"{path}: series {name} has a slice missing between the positions {low:.1f} and "
+            f"{high:.1f} mm, or two table positions. Export the whole series again."
+        )
+    return replace(result, exposures=exposures_of(volumes), times=times_of(volumes))
+
+
+def _check(path: Path, stacks: list[Stack]) -> None:
+    for stack in stacks:
+        check_size(path, (len(stack.levels), *stack.first.shape))
+        if stack.damaged:
+            raise damaged(path, stack.damaged)
+
+
+def _assemble(
+    path: Path, stack: Stack, name: str, volumes: Sequence[Sequence[Slice]], contrast: bool
+) -> TimeSeries:
+    corners = np.array([item.position for item in volumes[0]])
+    layout = lay_out(path, corners, stack.pixel, stack.first.shape)
+    check_size(path, layout.grid.shape, len(volumes))
+    source = replace(
+        layout.source,
+        series=name,
+        kernel=known_kernel(volumes[0][0].kernel)[0],
+        slice_thickness=min((s.thickness for s in volumes[0] if s.thickness), default=None),
+        contrast=contrast,
+    )
+
+    def load(index: int) -> np.ndarray:
+        array = read_slices(path, volumes[index])
+        check_values(path, array, layout.grid)
+        return layout.apply(array)
+
+    return TimeSeries(layout.grid, len(volumes), load, source=source)
+
+
+def studies_in(path: Path) -> list[Study]:
+    """The studies that hold more than stray pictures; stops if there is no DICOM image at all."""
+    studies, damages = find_studies(path)
+    if damages and not any(study.stacks for study in studies):
+        for study in studies:  # a header that claims too much is no mere truncation
+            check_size(path, study.largest)
+        raise damaged(path, damages[0].member)
+    if not studies:
+        raise InputError(
+            f"{path}: no DICOM images were found. Give a NIfTI, NRRD or MetaImage file, or DICOM "
+            "in a folder or zip; unpack any other archive, or run `neurovasc inspect` on a cohort."
+        )
+    return [study for study in studies if study.stacks or len(study.members) > 2] or studies[:1]
+
+
+def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | None]:
+    """The study, and the stacks that ``series`` names: a number or a UID, after a study's key."""
+    studies = studies_in(path)
+    # Spreadsheets turn 3 into 3.0.
+    name = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", "" if series is None else str(series).strip())
+    if keyed := re.fullmatch(r"(s[0-9a-f]{10})(?:-(.+))?", name):
+        studies, name = [study for study in studies if study.key == keyed[1]], keyed[2] or ""
+        if not studies:
+            raise InputError(
+                f"{path}: the study that the series column names is not here. "
+                "Draft the table again with `neurovasc inspect`."
+            )
+    by_uid = [s for s in studies if name and any(t.first.series.uid == name for t in s.stacks)]
+    if len(studies := by_uid or studies) > 1:
+        raise InputError(
+            f"{path}: it holds {len(studies)} studies, of one or several patients, and one is "
+            "needed. Run `neurovasc inspect` on it with `-o cohort.csv`, and give that table."
+        )
+    study = studies[0]
+    if not name:
+        return study, None
+    wanted = [
+        stack
+        for stack in study.stacks
+        if name in (stack.name, str(stack.first.series.number), stack.first.series.uid)
+    ]
+    if not wanted:
+        flaw = next((flaw for number, flaw in study.ignored if str(number) == name), None)
+        usable = ", ".join(dict.fromkeys(str(s.first.series.number) for s in study.stacks))
+        asked = f"series {name}" if re.fullmatch(r"[\d_]{1,9}", name) else "the series asked for"
+        raise InputError(
+            f"{path}: {asked} is {flaw or 'not here'}. The CT series are: {usable or 'none'}; "
+            "`neurovasc inspect` describes them."
+        )
+    return study, wanted
+
+
+def _require_stacks(path: Path, study: Study) -> None:
+    if not study.stacks:
+        found = "; ".join(f"series {number} is {flaw}" for number, flaw in study.ignored[:6])
+        raise InputError(
+            f"{path}: it holds no CT scan: {found}. "
+            "Give the folder or zip with all slices of the original CT series."
+        )

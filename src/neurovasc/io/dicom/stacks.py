@@ -1,0 +1,212 @@
+"""Sort the slices of an export into studies, and each study into stacks of parallel slices."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations
+from math import prod
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.io.dicom.files import Member, list_members
+from neurovasc.io.dicom.header import Damage, Slice, read_header
+from neurovasc.io.dicom.pixels import read_slices
+from neurovasc.progress import track
+
+T = TypeVar("T")
+
+#: Slices this close along their normal are at one position.
+SAME_MM = 0.05
+
+
+@dataclass(eq=False, repr=False)
+class Stack:
+    """Parallel slices of one size from one series. A position may have been scanned many times."""
+
+    slices: list[Slice]
+    #: The series number, with a suffix (``3_2``) where stacks share one.
+    name: str = ""
+    damaged: Member | None = None
+
+    @property
+    def first(self) -> Slice:
+        return self.slices[0]
+
+    @cached_property
+    def pixel(self) -> np.ndarray:
+        """The moves in mm to the next row and to the next column (2 x 3)."""
+        along_row, down = np.reshape(self.first.orientation, (2, 3))
+        # Direction cosines are often rounded.
+        along_row = along_row / np.linalg.norm(along_row)
+        down = down - along_row * (down @ along_row)
+        return np.array([down / np.linalg.norm(down), along_row]) * np.c_[list(self.first.spacing)]
+
+    @cached_property
+    def normal(self) -> np.ndarray:
+        """The unit normal, which for an axial stack points to the top of the head."""
+        normal = np.cross(*self.pixel)
+        return normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()])
+
+    @cached_property
+    def levels(self) -> list[list[Slice]]:
+        """The slices at each position, in order along the normal."""
+        heights = np.array([item.position for item in self.slices]) @ self.normal
+        order = np.argsort(heights, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(heights[order]) > SAME_MM) + 1)
+        return [[self.slices[index] for index in part] for part in parts]
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        """The position of each level along the normal, in mm."""
+        return np.array([level[0].position for level in self.levels]) @ self.normal
+
+    @property
+    def repeats(self) -> int:
+        """How often it was scanned. Slabs that overlap in a few positions count as once."""
+        counts = [len(level) for level in self.levels]
+        return 1 if max(counts) == 2 and 2 * counts.count(2) <= len(counts) else max(counts)
+
+    @property
+    def axial(self) -> bool:
+        return bool(self.normal[2] > 0.7)
+
+    @property
+    def contrast(self) -> bool:
+        return any(item.contrast for item in self.slices)
+
+
+@dataclass(eq=False, repr=False)
+class Study:
+    """The stacks of one study of one patient, by series number."""
+
+    key: str
+    stacks: list[Stack]
+    #: The number of each series that is no CT scan, with the reason.
+    ignored: list[tuple[int, str]]
+    members: list[Member]
+    #: The frames, rows and columns of its largest file.
+    largest: tuple[int, ...]
+
+
+def group(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items with equal keys together, in order of first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def parallel(slices: list[Slice]) -> list[list[Slice]]:
+    """Groups of one size, pixel spacing and orientation, to within rounding."""
+    groups: list[tuple[np.ndarray, list[Slice]]] = []
+    for same in group(slices, lambda item: item.shape + item.spacing + item.orientation):
+        values = np.array(same[0].shape + same[0].spacing + same[0].orientation)
+        for known, members in groups:
+            if np.abs(known - values).max() < 1e-3:
+                members.extend(same)
+                break
+        else:
+            groups.append((values, same))
+    return [members for _, members in groups]
+
+
+def find_studies(path: Path) -> tuple[list[Study], list[Damage]]:
+    """The studies in a folder, zip or file, and the damaged files. Reads only headers."""
+    try:
+        return _index(path, list_members(path))
+    except PermissionError:
+        raise InputError(f"{path}: you may not read all its files. Check permissions.") from None
+
+
+# The rows of a cohort may share one folder, whose headers are then read once.
+@lru_cache(maxsize=1)
+def _index(path: Path, members: tuple[Member, ...]) -> tuple[list[Study], list[Damage]]:
+    slices, damages = [], []
+    for member in track(members, "Reading DICOM headers"):
+        found, damage = read_header(member)
+        slices += found
+        damages += [damage] if damage else []
+    studies = [_study(path, part) for part in group(slices, lambda item: item.series.study)]
+
+    # A file that does not say where it belongs spoils every stack in its folder.
+    by_series = {damage.series_uid: damage.member for damage in damages if damage.series_uid}
+    by_folder = {
+        _folder(damage.member): damage.member for damage in damages if not damage.series_uid
+    }
+    for stack in (stack for study in studies for stack in study.stacks) if damages else ():
+        for item in stack.slices:
+            stack.damaged = (
+                stack.damaged
+                or by_series.get(item.series.uid)
+                or by_folder.get(_folder(item.member))
+            )
+    return studies, damages
+
+
+def _folder(member: Member) -> str:
+    return re.sub(r"[^/]*$", "", member.name)
+
+
+def _study(path: Path, slices: list[Slice]) -> Study:
+    # Some anonymisers give every file a series UID of its own.
+    sizes = Counter(item.series.uid for item in slices)
+    stacks, ignored = [], set()
+    for series in group(
+        slices, lambda s: (s.series.number, sizes[s.series.uid] > 1 and s.series.uid)
+    ):
+        flaws = [item.series.flaw or _geometry_flaw(item) for item in series]
+        usable = [item for item, flaw in zip(series, flaws, strict=True) if not flaw]
+        parts = [Stack(part) for part in parallel(_without_copies(path, usable))]
+        found = [stack for part in parts for stack in _separate(part) if len(stack.levels) > 1]
+        stacks += found
+        if not found:
+            ignored.add((series[0].series.number, flaws[0] or "a single slice"))
+    stacks.sort(key=lambda s: (s.first.series.number, s.first.series.uid, -len(s.slices)))
+    for same in group(stacks, lambda stack: stack.first.series.number):
+        for index, stack in enumerate(same, 1):
+            stack.name = f"{stack.first.series.number}" + f"_{index}" * (len(same) > 1)
+    largest = max(((item.order.frame + 1, *item.shape) for item in slices), key=prod)
+    members = [item.member for item in slices]
+    return Study(slices[0].series.study, stacks, sorted(ignored), members, largest)
+
+
+def _geometry_flaw(item: Slice) -> str | None:
+    if (len(item.position), len(item.orientation), len(item.spacing)) != (3, 6, 2):
+        return "pictures without position, orientation or pixel spacing"
+    a, b, c, d, e, f = item.orientation
+    errors = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, a * d + b * e + c * f
+    if min(item.spacing) <= 0 or max(map(abs, errors)) > 0.04:
+        return "pictures with an invalid orientation or pixel spacing"
+    return None
+
+
+def _without_copies(path: Path, slices: list[Slice]) -> list[Slice]:
+    """Drop files that were exported twice. A copy that got a new UID is known by its pixels."""
+    kept = []
+    for same in group(slices, lambda s: (s.position, s.order, s.shape, s.kernel, s.thickness)):
+        same = [copies[0] for copies in group(same, lambda item: item.uid or item)]
+        if len(same) == 2 and np.array_equal(*read_slices(path, same)):
+            same.pop()
+        kept += same
+    return kept
+
+
+def _separate(stack: Stack) -> list[Stack]:
+    """Split reconstructions that share a series and a region; never interleave them."""
+    twice = max(map(len, stack.levels)) == 2
+    parts = [
+        Stack(part)
+        for part in group(
+            stack.slices, lambda s: (s.kernel, s.thickness, s.original, twice and s.contrast)
+        )
+    ]
+    for one, other in combinations([part.heights for part in parts if len(part.levels) > 1], 2):
+        shared = min(one[-1], other[-1]) - max(one[0], other[0])
+        if shared > 0.5 * min(np.ptp(one), np.ptp(other)):
+            return parts
+    return [stack]
