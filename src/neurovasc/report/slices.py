@@ -13,16 +13,15 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from neurovasc.image import Grid, Image
-from neurovasc.report import cuts, style
+from neurovasc.report import cuts
 from neurovasc.report.cuts import PLANES, Plane
+from neurovasc.report.style import colours_for
 
 Window = tuple[float, float]
 Contours = Mapping[str, Image]
 
 #: The paper's window for calcium: level 40 HU, width 850 HU.
 CALCIUM_WINDOW = (-385.0, 465.0)
-
-_COLOURS = [style.PREDICTION, style.REFERENCE, style.GREEN, style.PURPLE, style.YELLOW]
 
 
 def draw_slice(
@@ -127,14 +126,6 @@ def add_legend(figure: Figure) -> None:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-
-
-def colours_for(labels: Iterable[str]) -> list[str]:
-    """One colour a label. The reference (or manual) mask is blue in every figure."""
-    is_reference = [label.lower().startswith(("reference", "manual")) for label in labels]
-    first = is_reference.index(True) if any(is_reference) else None
-    others = [c for c in _COLOURS if first is None or c != style.REFERENCE] * len(is_reference)
-    return [style.REFERENCE if i == first else others.pop(0) for i in range(len(is_reference))]
 
 
 def _first_filled(masks: Iterable[Image]) -> Image | None:

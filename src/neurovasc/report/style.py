@@ -1,11 +1,14 @@
 """One look for every figure, in colours that colour-blind readers can tell apart (Okabe-Ito)."""
 
+from collections.abc import Iterable
+
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#777777"
 PALETTE = [BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY]
 
 # Contours on grey scans.
 REFERENCE, PREDICTION = SKY, ORANGE
+_CONTOURS = [PREDICTION, REFERENCE, GREEN, PURPLE, YELLOW]
 
 
 def use_style() -> None:
@@ -27,3 +30,11 @@ def use_style() -> None:
             "svg.hashsalt": "neurovasc",  # the same figure gives the same file
         },
     )
+
+
+def colours_for(labels: Iterable[str]) -> list[str]:
+    """One colour a label. The reference (or manual) mask is blue in every figure."""
+    is_reference = [label.lower().startswith(("reference", "manual")) for label in labels]
+    first = is_reference.index(True) if any(is_reference) else None
+    others = [c for c in _CONTOURS if first is None or c != REFERENCE] * len(is_reference)
+    return [REFERENCE if i == first else others.pop(0) for i in range(len(is_reference))]
