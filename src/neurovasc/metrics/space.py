@@ -1,6 +1,6 @@
 """Bring masks from different tools on to one grid, by position and without losing a voxel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import product
 
 import numpy as np
@@ -22,6 +22,17 @@ def on_one_grid(images: Mapping[str, Image]) -> dict[str, Image]:
     """
     grid = common_grid(images)
     return {name: place(image, grid) for name, image in images.items()}
+
+
+def marked_grid(grid: Grid, images: Iterable[Image]) -> Grid:
+    """The part of ``grid`` that holds every non-zero voxel of the images; at least one voxel."""
+    boxes = [(image.grid, bounding_box(image.array, 1)) for image in images]
+    extents = [_extent(own.crop(box), grid) for own, box in boxes if box[0].stop]
+    if not extents:
+        return grid.crop((slice(0, 1),) * 3)
+    starts, stops = zip(*extents, strict=True)
+    start = np.clip(np.min(starts, axis=0), 0, np.subtract(grid.shape, 1))
+    return grid.crop(tuple(map(slice, start, np.maximum(np.max(stops, axis=0), start + 1))))
 
 
 def common_grid(images: Mapping[str, Image]) -> Grid:
@@ -60,7 +71,9 @@ def place(image: Image, grid: Grid) -> Image:
         return image
     array = np.zeros(grid.shape, image.array.dtype)
     # Resampling only round the non-zero voxels keeps a speck of calcium cheap in a whole head.
-    part = image.crop(bounding_box(image.array, 1))
+    start, stop = _extent(grid, image.grid)
+    part = image.crop(tuple(map(slice, np.maximum(start - 1, 0), np.maximum(stop + 1, 0))))
+    part = part.crop(bounding_box(part.array, 1))
     if part.array.size:
         start, stop = _extent(part.grid, grid)
         box = tuple(map(slice, np.maximum(start, 0), np.maximum(stop, 0)))

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import Image, bounding_box, resample
-
-CALCIUM_HU = 130
+from neurovasc.simulate.calcium import THRESHOLD
 
 
 def observe_vessels(reference: Image, seed: int, disagreement: float = 1.0) -> Image:
@@ -57,7 +56,7 @@ def observe_calcium(reference: Image, scan: Image, seed: int, disagreement: floa
             lesion[lesion.copy()] = along <= np.quantile(along, rng.uniform(0.5, 0.95))
         if rng.random() < disagreement * 0.5:
             lesion = ndimage.binary_dilation(lesion, np.ones((1, 3, 3)))
-        drawn[box] |= lesion & (hu > CALCIUM_HU)
+        drawn[box] |= lesion & (hu > THRESHOLD)
     return reference.with_array(drawn)
 
 
