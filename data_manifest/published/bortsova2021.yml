@@ -138,3 +138,7 @@ bortsova.age_abstract: {place: Abstract, what: Age of all participants (years), 
 bortsova.age_results: {place: Participant Overview, what: Age of all participants (years), value: 70 ± 7}
 bortsova.subset_women: {place: Participant Overview, what: Women among the 47 read twice, value: 21 (45%)}
 bortsova.subset_scanner64: {place: Participant Overview, what: The 47 read twice on the 64-slice scanner, value: 41 (89%)}
+bortsova.false_regions_automatic: {place: Discussion, what: False-positive regions where automatic was preferred, value: 78 of 101 (77%)}
+bortsova.false_regions_manual: {place: Discussion, what: False-positive regions where manual was preferred, value: 16 of 101 (16%)}
+bortsova.missed_regions_automatic: {place: Discussion, what: False-negative regions where automatic was preferred, value: 38 of 138 (28%)}
+bortsova.missed_regions_manual: {place: Discussion, what: False-negative regions where manual was preferred, value: 67 of 138 (49%)}

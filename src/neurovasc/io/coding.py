@@ -1,5 +1,7 @@
 """Yes-or-no columns and categories, turned into the numbers that a model takes."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -14,7 +16,8 @@ MAX_LEVELS = 30
 
 
 def level_key(text: str) -> str:
-    """What is compared of a category: not its case or spacing, nor ``1.0`` against ``1``."""
+    """What is compared of a category: not its case, spacing or full stop, nor ``1.0`` against ``1``."""
+    text = unicodedata.normalize("NFKC", text).removesuffix(".") or text
     values = set(readings(text).values())
     return f"{values.pop():.15g}" if len(values) == 1 else " ".join(text.casefold().split())
 

@@ -87,7 +87,7 @@ def _header_row(sheet: Sheet) -> int:
     worded = [
         i
         for i, cells in enumerate(rows[: full[0] + 10])
-        if not any(map(_NUMBER_OR_DATE.fullmatch, cells))
+        if not any(_NUMBER_OR_DATE.fullmatch(c) or c.casefold() in MISSING for c in cells if c)
     ]
     nearly_full = [i for i in worded if i < full[0] and _filled(rows[i]) > 1]
     return next((i for i in worded if i in full), nearly_full[-1] if nearly_full else full[0])

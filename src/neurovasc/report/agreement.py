@@ -9,7 +9,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from neurovasc.report.style import BLUE, GREY, ORANGE, VERMILION
+from neurovasc.report.style import BLUE, GREY, ORANGE
 from neurovasc.stats.agreement import bland_altman
 
 
@@ -26,7 +26,7 @@ def bland_altman_plot(
         for chosen, colour, marker in ((~zero, ORANGE, "o"), (zero, BLUE, "D")):
             x, y = result.means[chosen], result.differences[chosen]
             dots = ax.scatter(x, y, marker=marker, color=colour, **_dots(len(pairs)))
-        ax.axhline(result.bias, color=VERMILION, label=f"Bias {result.bias:.3g}")
+        ax.axhline(result.bias, color="black", label=f"Bias {result.bias:.3g}")
         low, high = result.limits
         ax.axhline(low, color=GREY, linestyle="--", label=f"Limits {low:.3g} to {high:.3g}")
         ax.axhline(high, color=GREY, linestyle="--")

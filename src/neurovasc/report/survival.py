@@ -23,7 +23,7 @@ def forest_plot(ratios: pd.DataFrame) -> Figure:
         colour, marker = (BLUE, "s") if row.form == "presence" else (ORANGE, "o")
         ax.plot(np.clip([row.low, row.high], left, right), [y, y], color=colour, linewidth=2)
         ax.plot(row.hazard_ratio, y, marker, color=colour, markersize=7)
-        text = f"{row.hazard_ratio:.3g} ({row.low:.3g}, {row.high:.3g})"
+        text = f"{row.hazard_ratio:#.3g} ({row.low:#.3g}, {row.high:#.3g})"
         ax.text(1.02, y, text, va="center", transform=ax.get_yaxis_transform())
     ax.axvline(1, color=GREY, linewidth=1)
     ax.set(xscale="log", xlim=(left, right), ylim=(len(ratios) - 0.5, -0.5))
@@ -77,6 +77,7 @@ def kaplan_meier_plot(follow_up: FollowUp, measures: pd.DataFrame, time_label: s
         ax.set_ylabel("Share with an event")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.legend(title="Group: events of people", frameon=False, loc="upper left")
+    axes[0, 0].set_ylim(0, min(1.02, 1.3 * axes[0, 0].get_ylim()[1]))  # room for the legends
     for ax in axes.flat[measures.shape[1] :]:
         ax.set_axis_off()
     return figure

@@ -103,11 +103,14 @@ def simulate_study(seed: int) -> pd.DataFrame:
     """A table the size of the paper's: ``id``, three simulated readings in mm³, and outcomes.
 
     ``manual`` and ``automatic`` are there for all, ``second_observer`` for as many as the paper
-    had read twice. The readings' true ICCs are set to the published ones.
+    had read twice. The readings' true ICCs are set close to the published ones.
     """
     n, twice = published_table("bortsova.table2", 0).loc["n"].astype(int).iloc[:2]
     volumes = draw_volumes(n, seed)
     manual, automatic = simulate_readings(volumes, published("bortsova.icc").value, 2, seed).T
+    # A method also finds specks where there are none, and misses the smallest.
+    rng = np.random.default_rng([seed, 4])
+    automatic = automatic * (automatic > 1) + (rng.random(n) < 0.15) * rng.exponential(6, n)
     # A pair's error variance is the mean of its two raters'.
     spare = 2 / published("bortsova.observer_icc").value - 1 / published("bortsova.icc").value
     second = simulate_readings(volumes, 1 / spare, 1, seed + 1)[:, 0]

@@ -12,9 +12,10 @@ _compiled = numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="nump
 
 MAX_ITERATIONS = 50
 # Newton's decrement is the squared length of the step, in standard errors. The error that is left
-# after a step is about the square of its length.
+# after a step is about the square of its length; with an older Hessian it is larger.
 _CONVERGED = 1e-8
 _NEAR = 0.05  # below this decrement the Hessian of the step before serves once more
+_RUNAWAY = 10  # a coefficient, per SD, that no real association has
 _DIVERGING = 0.01  # a step, in SDs of the column, that goes on when the likelihood no longer rises
 
 
@@ -190,7 +191,7 @@ def _fit(
         for j in range(p):
             if not lost[j]:
                 heading[j] = step[j]
-        if decrement < _CONVERGED:
+        if decrement < (_CONVERGED if fresh else 1e-5 * _CONVERGED):
             for j in range(p):
                 if abs(heading[j]) > _DIVERGING:
                     beta[j] = np.sign(heading[j]) * np.inf
@@ -198,7 +199,11 @@ def _fit(
                     beta[j] = np.nan
             return beta
         fresh = not (fresh and decrement < _NEAR)
-    return np.full(p, np.nan)
+    # Still climbing, or stopped by overflow: the largest coefficient is the one that runs away.
+    fit, largest = np.full(p, np.nan), np.argmax(np.abs(beta))
+    if abs(beta[largest]) > _RUNAWAY:
+        fit[largest] = np.sign(beta[largest]) * np.inf
+    return fit
 
 
 @_compiled

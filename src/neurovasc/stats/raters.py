@@ -39,7 +39,9 @@ class Agreement:
         rows = []
         for other in others:
             for scale in ("as measured", "cube roots"):
-                result = bland_altman(self.ratings[first], self.ratings[other], scale == "cube roots")
+                result = bland_altman(
+                    self.ratings[first], self.ratings[other], scale == "cube roots"
+                )
                 low, high = result.limits
                 inside = np.mean((result.differences >= low) & (result.differences <= high))
                 numbers = [len(result.means), result.bias, result.sd, low, high, inside]

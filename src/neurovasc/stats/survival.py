@@ -16,7 +16,7 @@ from neurovasc.stats.follow_up import FollowUp
 
 FORMS: tuple[Form, ...] = ("presence", "per_sd")
 # lifelines' default stops up to 1e-5 short of the maximum.
-TIGHT = {"precision": 1e-10, "r_precision": 1e-14}
+TIGHT = {"precision": 1e-15, "r_precision": 0}
 # A group that expects fewer events than this may well have none by chance.
 _FEW_EVENTS = 3
 
@@ -120,7 +120,9 @@ class Associations:
             fit, estimate = model.summary().iloc[-1], self.estimates[key]
             with np.errstate(over="ignore"):
                 ends = np.exp([estimate.low, estimate.high])
-            rows.append([*key, fit.hazard_ratio, *ends, fit.wald_low, fit.wald_high, estimate.failed])
+            rows.append(
+                [*key, fit.hazard_ratio, *ends, fit.wald_low, fit.wald_high, estimate.failed]
+            )
         columns = ["measure", "form", "hazard_ratio", "low", "high", "wald_low", "wald_high"]
         return pd.DataFrame(rows, columns=[*columns, "failed_fits"])
 
