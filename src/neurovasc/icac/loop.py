@@ -11,7 +11,7 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.icac import losses
-from neurovasc.icac.backend import has_bfloat16, keras, ops, trains_faster_in_planes
+from neurovasc.icac.backend import has_bfloat16, ops, trains_faster_in_planes
 from neurovasc.icac.convolution import Tensor
 from neurovasc.icac.network import UNet, Weights, initial_weights
 from neurovasc.icac.patches import Batch

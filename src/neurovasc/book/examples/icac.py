@@ -1,0 +1,36 @@
+"""The simulated calcium cohort that several notebooks share, and toy models trained on it."""
+
+from pathlib import Path
+
+from neurovasc.book.cache import cached
+from neurovasc.errors import InputError
+from neurovasc.icac.training import cross_validate, prepared
+from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.starting_point import starting_point
+from neurovasc.simulate.icac_cohort import write_icac_cohort
+
+COUNT, SEED = 24, 0
+
+
+def example_cohort() -> Path:
+    """The table of a simulated cohort, with references, observers and outcomes."""
+    return cached("icac_cohort", lambda to: write_icac_cohort(to, COUNT, SEED)) / "cohort.csv"
+
+
+def example_cross_validation() -> Path:
+    """``results.csv`` of a cross-validation with the ``quick`` preset on that cohort."""
+
+    def build(folder: Path) -> None:
+        start = starting_point("quick")
+        with prepared(example_cohort(), start, folder / "work") as cohort:
+            cross_validate(cohort, start, folder / "run", SEED)
+
+    return cached("icac_cross_validation", build) / "run" / "results.csv"
+
+
+def example_model() -> Path:
+    """A model folder to demonstrate with: the shipped one, or else the first fold's toy."""
+    try:
+        return shipped_model("icac")
+    except InputError:
+        return example_cross_validation().parent / "folds" / "0"

@@ -1,0 +1,83 @@
+"""The calcium model: an ensemble of U-Nets, with the reference that scans are aligned to."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from neurovasc.errors import InputError
+from neurovasc.icac.patches import apply_in_patches, input_channels
+from neurovasc.icac.presets import IcacSettings
+from neurovasc.image import Grid, Image
+from neurovasc.io.model import read_model, write_model
+
+if TYPE_CHECKING:
+    from neurovasc.icac.network import UNet
+
+
+@dataclass(frozen=True, eq=False)
+class IcacModel:
+    """All that :func:`~.segment.segment_icac` needs. Without weights, a start for training."""
+
+    settings: IcacSettings
+    #: Each network's arrays, under the name of its loss.
+    weights: dict[str, dict[str, np.ndarray]]
+    #: In the head frame.
+    reference: Image
+    #: ``(n, 3)`` points along the reference's left carotid, from the petrous segment up, in mm.
+    course: np.ndarray
+    #: The model card: training data, seed, measured accuracy, and ``limits`` as sentences.
+    facts: dict[str, Any] = field(default_factory=dict)
+    #: Of the folder that it was loaded from.
+    digest: str | None = None
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "IcacModel":
+        """Open a model folder."""
+        stored = read_model(folder, "icac")
+        try:
+            settings = IcacSettings.model_validate(stored.card["settings"])
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"{Path(folder) / 'model.json'} has settings that this release cannot use "
+                f"({'.'.join(map(str, first['loc']))}: {first['msg']}). "
+                "Restore the file, or upgrade neurovasc."
+            ) from None
+        arrays = stored.arrays("reference")
+        reference = Image(arrays["hu"], Grid(arrays["hu"].shape, arrays["affine"]))
+        weights: dict[str, Any] = {loss: stored.arrays(loss) for loss in settings.losses}
+        return cls(settings, weights, reference, arrays["course"], stored.card, stored.digest)
+
+    def save(self, folder: Path | str) -> None:
+        """Write ``model.json``, the reference and one ``.npz`` for each network."""
+        image = self.reference
+        reference = {"hu": image.array, "affine": image.grid.affine, "course": self.course}
+        facts = {k: v for k, v in self.facts.items() if k not in ("method", "settings")}
+        arrays = {"reference": reference, **self.weights}
+        write_model(folder, "icac", self.settings.model_dump(mode="json"), arrays, **facts)
+
+    def predict(self, hu: np.ndarray) -> dict[str, np.ndarray]:
+        """Each network's probabilities on the crop, from HU on the crop with its margin."""
+        crop, network = self.settings.crop, self.settings.network
+        axes = crop.axes(network.margin) if network.position else None
+        inputs = [input_channels(view, axes) for view in crop.views(hu)]
+        # A padded network's answer depends on where its input ends, so it gets each view whole.
+        patch = self.settings.training.patch if network.margin else crop.view_shape
+        return {
+            loss: crop.join(
+                [apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs]
+            )
+            for loss, unet in self._networks.items()
+        }
+
+    @cached_property
+    def _networks(self) -> "dict[str, UNet]":
+        from neurovasc.icac.network import UNet
+
+        return {
+            loss: UNet(self.settings.network, self.weights[loss]) for loss in self.settings.losses
+        }

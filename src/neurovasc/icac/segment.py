@@ -1,0 +1,177 @@
+"""Segment the calcium of one scan: align, predict, and go back to the scan's own voxels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from neurovasc.icac.align import Alignment, align_scan, crop_scan
+from neurovasc.icac.checks import box_round, check_scan
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.settings import THRESHOLD_HU
+from neurovasc.icac.texture import Texture, measure_texture, smooth
+from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
+
+#: Where the output must exceed 130 HU: before smoothing, after it, or both (appendix E4).
+Rule = Literal["original", "smoothed", "both"]
+
+WINDOW = (-385.0, 465.0)  # level 40 and width 850, as in appendix E3
+# Head-frame y in mm; the eyes and the nose lie in front of it.
+_FACE_Y = -40
+
+
+@dataclass(frozen=True, eq=False)
+class AlignedScan:
+    """A scan that passed the checks, with the crop that the networks see."""
+
+    #: As it was given.
+    scan: Image
+    alignment: Alignment
+    #: In the head frame, with the network's margin.
+    crop: Image
+    #: The part of the scan that holds the crop, with its axes in axial order.
+    region: Image
+    #: Where ``region`` lies in the scan, once that is in axial order too.
+    box: Box
+    texture: Texture
+    slice_mm: float
+
+    def to_region(self, image: Image) -> Image:
+        """An image of the head frame, interpolated at the voxels of ``region``."""
+        return resample(image, self.region.grid, np.linalg.inv(self.alignment.transform))
+
+    def to_scan(self, mask: np.ndarray) -> Image:
+        """A mask of ``region``, on the scan's own grid."""
+        whole = Image(np.zeros(self.scan.grid.shape, bool), self.scan.grid)
+        reorient(whole).array[self.box] = mask
+        return whole
+
+    def head_points(self, mask: np.ndarray) -> np.ndarray:
+        """The head-frame points of the voxels in a mask of ``region``."""
+        to_head = np.linalg.inv(self.alignment.transform) @ self.region.grid.affine
+        return transform_points(to_head, np.argwhere(mask))
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The ensemble's answer, in the head frame."""
+
+    aligned: AlignedScan
+    #: The smoothing that was applied, in pixels.
+    sigma: float
+    #: What the networks were given.
+    smoothed: Image
+    #: Each network's probabilities, under the name of its loss.
+    members: dict[str, Image]
+
+    @cached_property
+    def mean(self) -> Image:
+        """The mean of the members."""
+        maps = list(self.members.values())
+        return maps[0].with_array(np.mean([image.array for image in maps], axis=0))
+
+    def probability(self, member: str | None = None, rule: Rule = "both") -> Image:
+        """The mean, or one member, on the voxels of the scan's region; 0 unless above 130 HU."""
+        image = self.aligned.to_region(self.mean if member is None else self.members[member])
+        above = np.ones(image.grid.shape, bool)
+        if rule != "smoothed" or not self.sigma:
+            above &= self.aligned.region.array > THRESHOLD_HU
+        if rule != "original" and self.sigma:
+            above &= self.aligned.to_region(self.smoothed).array > THRESHOLD_HU
+        return Image(image.array * above, image.grid)
+
+    def mask(self, cut_off: float = 0.5, rule: Rule = "both") -> Image:
+        """The calcium, on the scan's own grid."""
+        return self.aligned.to_scan(self.probability(rule=rule).array > cut_off)
+
+
+def segment_icac(scan: Image, model: IcacModel) -> Segmentation:
+    """The calcium in both intracranial carotids. Raises ``RefusedError`` for an unfit scan."""
+    return summarise(predict(align(scan, model), model), model)
+
+
+def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> AlignedScan:
+    """Align (unless ``alignment`` is known), check and crop a scan."""
+    settings, axial = model.settings, reorient(scan)
+    alignment = alignment or align_scan(axial, model.reference, settings.alignment)
+    step = check_scan(axial, alignment.transform, model.course, settings.thickest_mm)
+    crop = crop_scan(axial, alignment, settings.crop.grid(settings.network.margin))
+    box = box_round(axial.grid, settings.crop.grid(), alignment.transform)
+    return AlignedScan(scan, alignment, crop, axial.crop(box), box, measure_texture(crop), step)
+
+
+def predict(aligned: AlignedScan, model: IcacModel, sigma: float | None = None) -> Prediction:
+    """Run the networks, after a 2D Gaussian of ``sigma`` pixels.
+
+    By default a scan is smoothed only if it is noisier or sharper than the model's own.
+    """
+    settings = model.settings
+    if sigma is None:
+        sigma = settings.smoothing_sigma if aligned.texture.exceeds(settings) else 0.0
+    smoothed = smooth(aligned.crop, sigma)
+    grid = settings.crop.grid()
+    members = {loss: Image(array, grid) for loss, array in model.predict(smoothed.array).items()}
+    return Prediction(aligned, sigma, smoothed, members)
+
+
+def threshold_baseline(aligned: AlignedScan, model: IcacModel, radius: float = 4.0) -> Image:
+    """What a threshold alone finds: all above 130 HU within ``radius`` mm of the mean carotid."""
+    from scipy.spatial import KDTree
+
+    along = np.arange(0, len(model.course) - 1, 0.05)
+    line = np.column_stack([np.interp(along, range(len(model.course)), c) for c in model.course.T])
+    mask = aligned.region.array > THRESHOLD_HU
+    points = aligned.head_points(mask)
+    points[:, 0] = abs(points[:, 0])
+    mask[mask.copy()] = KDTree(line).query(points, distance_upper_bound=radius)[0] <= radius
+    return aligned.to_scan(mask)
+
+
+def summarise(prediction: Prediction, model: IcacModel) -> Segmentation:
+    """The mask, its volumes, and what a reader should know about them."""
+    aligned, settings = prediction.aligned, model.settings
+    found = prediction.probability().array > settings.cut_off
+    voxel = aligned.scan.grid.voxel_volume
+    count, left = int(found.sum()), int((aligned.head_points(found)[:, 0] > 0).sum())
+
+    # The paper counts voxels of the aligned grid, which the affine transform has scaled.
+    inner = tuple(slice(settings.network.margin, -settings.network.margin or None) for _ in "zyx")
+    above = np.minimum(aligned.crop.array, prediction.smoothed.array)[inner] > THRESHOLD_HU
+    votes = np.sum([m.array[above] > settings.cut_off for m in prediction.members.values()], axis=0)
+    aligned_voxel = settings.crop.spacing**3
+    disputed = float(((votes > 0) & (votes < len(prediction.members))).sum() * aligned_voxel)
+    values = {
+        "volume_mm3": count * voxel,
+        "left_mm3": left * voxel,
+        "right_mm3": (count - left) * voxel,
+        "aligned_mm3": int((prediction.mean.array[above] > settings.cut_off).sum()) * aligned_voxel,
+        "disputed_mm3": disputed,
+        "slice_mm": aligned.slice_mm,
+        "noise_hu": aligned.texture.noise_hu,
+        "sharpness": aligned.texture.sharpness,
+        "smoothing_sigma": prediction.sigma,
+        "alignment_error_hu": float(aligned.alignment.error_hu),
+        "alignment_score": float(aligned.alignment.score),
+    }
+    # The 20 mm3 keep a dispute over one speck from the top of the list.
+    doubt, notes = disputed / (float((votes > 0).sum()) * aligned_voxel + 20), []
+    if prediction.sigma:
+        notes.append(
+            "The scan is sharper or noisier than those the model was trained on, so it was "
+            f"smoothed (2D Gaussian, sigma {prediction.sigma * settings.crop.spacing:.2f} mm)."
+        )
+        if measure_texture(prediction.smoothed).exceeds(settings):
+            doubt = max(doubt, 0.8)
+            notes.append("It still is after smoothing. A softer reconstruction would be better.")
+    return Segmentation(
+        aligned.to_scan(found), _without_face(aligned), WINDOW, values, doubt, tuple(notes)
+    )
+
+
+def _without_face(aligned: AlignedScan) -> Image:
+    region = aligned.region
+    to_y = (np.linalg.inv(aligned.alignment.transform) @ region.grid.affine)[1].astype(np.float32)
+    k, j, i = np.indices(region.grid.shape, np.float32, sparse=True)
+    y = to_y[0] * k + to_y[1] * j + (to_y[2] * i + to_y[3])
+    return region.with_array(np.where(y < _FACE_Y, AIR, region.array))
