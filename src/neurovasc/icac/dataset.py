@@ -82,6 +82,8 @@ def read_row(row: dict[str, Any]) -> Image:
 
 def prepare_case(row: dict[str, Any], start: IcacModel, folder: Path) -> Case:
     """Align a row's scan and reference into ``folder``, unless they are there already."""
+    if row["reference"] is None:
+        raise InputError("The scan has no reference. Annotate it to train on it.")
     for column in "scan", "reference":
         if row[column] is None or not row[column].exists():
             raise InputError(f"The {column} file is missing. Correct its path in the table.")

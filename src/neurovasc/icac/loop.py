@@ -13,6 +13,7 @@ from neurovasc.errors import InputError
 from neurovasc.icac import losses
 from neurovasc.icac.backend import has_bfloat16, ops, trains_faster_in_planes
 from neurovasc.icac.convolution import Tensor
+from neurovasc.icac.muon import Muon
 from neurovasc.icac.network import UNet, Weights, initial_weights
 from neurovasc.icac.patches import Batch
 from neurovasc.icac.settings import LOSSES, Loss, NetworkSettings, TrainingSettings
@@ -152,7 +153,7 @@ def _compiled(
         dtype="mixed_bfloat16" if bfloat16 else "float32",
         freeze_norm=freeze,
     )
-    learner.compile(optimizer=optimizer, auto_scale_loss=False)
+    learner.compile(optimizer=Muon() if optimizer == "muon" else optimizer, auto_scale_loss=False)
     learner.optimizer.build(learner.trainable_variables)
     return learner
 

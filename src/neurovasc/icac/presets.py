@@ -101,15 +101,15 @@ PAPER = IcacSettings(alignment=AlignSettings(iterations=128))
 #: A small network on a box round each siphon, which a CPU trains in about an hour.
 SIPHON = IcacSettings(
     crop=CropSettings(shape=(56, 56, 88), spacing=0.7, centre=(0, 4, -2), mirror=True),
-    network=NetworkSettings(filters=(16, 32, 48), padding="same", position=True),
+    network=NetworkSettings(filters=(8, 32, 48), padding="same", position=True),
     training=TrainingSettings(
         patch=(32, 40, 32),
         batch=4,
         epochs=8,
         training_patches=800,
         validation_patches=200,
-        optimizer="adam",
-        learning_rate=2e-3,
+        optimizer="muon",
+        learning_rate=6e-3,
         cosine_decay=True,
         bfloat16=True,
         calcium_share=0.5,
@@ -128,7 +128,7 @@ QUICK = IcacSettings(
         epochs=2,
         training_patches=100,
         validation_patches=24,
-        optimizer="adam",
+        optimizer="muon",
         learning_rate=1e-2,
         cosine_decay=True,
         calcium_share=0.5,

@@ -51,7 +51,7 @@ class TrainingSettings(Settings):
     #: Patches in one epoch.
     training_patches: PositiveInt = 750
     validation_patches: PositiveInt = 1000
-    optimizer: Literal["adadelta", "adam"] = "adadelta"
+    optimizer: Literal["adadelta", "adam", "muon"] = "adadelta"
     #: Keras's default for Adadelta, 0.001, barely learns.
     learning_rate: PositiveFloat = 1.0
     #: Warm up over the first 3% of the steps, then fall to zero along a cosine.
