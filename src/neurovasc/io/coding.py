@@ -16,7 +16,7 @@ MAX_LEVELS = 30
 
 
 def level_key(text: str) -> str:
-    """What is compared of a category: not its case, spacing or full stop, nor ``1.0`` against ``1``."""
+    """A category without its case, spacing or full stop; ``1.0`` and ``1`` are one."""
     text = unicodedata.normalize("NFKC", text).removesuffix(".") or text
     values = set(readings(text).values())
     return f"{values.pop():.15g}" if len(values) == 1 else " ".join(text.casefold().split())

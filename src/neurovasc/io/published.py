@@ -84,3 +84,8 @@ def published_values(*keys: str) -> pd.DataFrame:
     """A table of single values, each with its place in the paper, to set beside a run's own."""
     rows = [(entry.what, entry.text, entry.place) for entry in map(published, keys)]
     return pd.DataFrame(rows, columns=["quantity", "published", "place"])
+
+
+def is_published_table(key: str) -> bool:
+    """Whether the key has cells for :func:`published_table`."""
+    return "rows" in _entries()[key]

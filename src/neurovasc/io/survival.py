@@ -204,6 +204,8 @@ def _durations(
 def _events(table: pd.DataFrame, column: str, event_value: str) -> pd.Series:
     place = f"{source_of(table).name}, column {column!r}"
     way_out = "Name the value that means an event with event_value."
+    if optional_column(table, f"input_{column}") and not event_value:
+        way_out = f"In a table of results, your own column is named input_{column}."
     if event_value:
         events = coding.matches(table, column, event_value.split("|"))
     elif re.search(r"cens|cnsr|alive|surviv|free", column, re.I):

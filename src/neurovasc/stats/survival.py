@@ -139,7 +139,7 @@ class Associations:
         return pd.DataFrame(rows, columns=columns)
 
     def cautions(self) -> list[str]:
-        """Sentences on models that were left out, that are short of events, or whose fits failed."""
+        """Sentences on models that were left out, are short of events, or had failed fits."""
         notes = [
             f"{name} has no hazard ratio in the form {form}: it {reason}."
             for (name, form), reason in self.skipped.items()
@@ -153,9 +153,9 @@ class Associations:
         for (name, form), estimate in self.estimates.items():
             if estimate.failed:
                 notes.append(
-                    f"{name}, {form}: {estimate.failed:,} of {len(estimate.draws):,} resamples gave "
-                    "no finite hazard ratio, as when a group has no event. Those that ran to zero "
-                    "or infinity count in that tail of the interval."
+                    f"{name}, {form}: {estimate.failed:,} of {len(estimate.draws):,} resamples "
+                    "gave no finite hazard ratio, as when a group has no event. Those that ran "
+                    "to zero or infinity count in that tail of the interval."
                 )
         return notes
 
