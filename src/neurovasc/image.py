@@ -106,6 +106,8 @@ class Source:
     #: The unit normal of the acquired slices, and their sorted positions along it in mm.
     normal: tuple[float, ...] = (0.0, 0.0, 1.0)
     positions: tuple[float, ...] = ()
+    #: The stated thickness of each of those slices in mm, 0 if it has none; empty for NIfTI.
+    thicknesses: tuple[float, ...] = ()
     #: The positions of the two slices round each place where slices are missing.
     gaps: tuple[tuple[float, float], ...] = ()
 
@@ -173,7 +175,7 @@ def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
 
 
 def acquired_step(scan: Image, points: ArrayLike) -> float:
-    """The largest step in mm between the acquired slices that span ``points`` ``(..., 3)``.
+    """The largest step or thickness, in mm, of the acquired slices that span ``points``.
 
     A corrected scan's grid is as fine as its finest slices, so its spacing does not tell.
     """
@@ -182,8 +184,9 @@ def acquired_step(scan: Image, points: ArrayLike) -> float:
         return float(scan.grid.spacing.max())
     heights = np.asarray(points, float) @ scan.source.normal
     ends = np.searchsorted(positions, [heights.min(), heights.max()]) - 1
-    first, last = np.clip(ends, 0, len(positions) - 2)
-    return float(np.diff(positions)[first : last + 1].max())
+    first, last = np.clip(ends, 0, len(positions) - 2).tolist()
+    steps = np.diff(positions)[first : last + 1].tolist()
+    return max([*steps, *scan.source.thicknesses[first + 1 : last + 1]])
 
 
 def require_slices(scan: Image, points: ArrayLike) -> None:

@@ -38,6 +38,8 @@ class VolumeFile:
     count: int
     #: Returns a new array with the file's scaling applied.
     load: Callable[[int], np.ndarray]
+    #: The bytes that one voxel takes in the file.
+    itemsize: int
     #: The layer and label value of each segment of a 3D Slicer segmentation.
     segments: list[tuple[int, int]] = field(default_factory=list)
 
@@ -139,7 +141,9 @@ def _nifti(path: Path) -> VolumeFile:
     skip = max(header.get_data_offset(), kind.single_vox_offset)
     stream = VoxelStream(path, grid.shape, count, dtype, gzipped=gzipped, skip=skip)
     slope, intercept = header.get_slope_inter()
-    return VolumeFile(grid, count, lambda i: rescale(stream(i), slope or 1, intercept or 0))
+    return VolumeFile(
+        grid, count, lambda i: rescale(stream(i), slope or 1, intercept or 0), dtype.itemsize
+    )
 
 
 def _nrrd(path: Path) -> VolumeFile:
@@ -175,18 +179,18 @@ def _nrrd(path: Path) -> VolumeFile:
     data = _data_file(path, detached) if detached else path
     skips = any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip"))
     streamed = header["encoding"] in ("raw", "gzip", "gz") and not skips
-    in_order = axes == [0, 1, 2]
+    in_order, dtype = axes == [0, 1, 2], _determine_datatype(header)
     if streamed:
         stream = VoxelStream(
             data,
             grid.shape if in_order else tuple(sizes[::-1]),
             count if in_order else 1,
-            _determine_datatype(header),
+            dtype,
             gzipped=header["encoding"] != "raw",
             start=0 if detached else lines.tell(),
         )
         if in_order:
-            return VolumeFile(grid, count, stream, segments)
+            return VolumeFile(grid, count, stream, dtype.itemsize, segments)
 
     @cache
     def whole() -> np.ndarray:
@@ -196,7 +200,7 @@ def _nrrd(path: Path) -> VolumeFile:
             raise truncated(path) from None
         return array.T.transpose(axes + others).T.reshape(count, *grid.shape)
 
-    return VolumeFile(grid, count, lambda index: whole()[index].copy(), segments)
+    return VolumeFile(grid, count, lambda index: whole()[index].copy(), dtype.itemsize, segments)
 
 
 def _metaimage(path: Path) -> VolumeFile:
@@ -216,17 +220,14 @@ def _metaimage(path: Path) -> VolumeFile:
         affine[:3, :3], affine[:3, 3] = directions[:3, :3], reader.GetOrigin()[:3]
     grid = _grid(path, sizes[:3], affine, [*sizes[3:], channels])
     count = prod(sizes[3:]) * channels
+    itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
 
     # ITK fills a short compressed file with whatever was in memory, so its length is checked here.
     name, text = last[1].decode(), head[: last.end()]
     if not name.startswith("LIST") and "%" not in name:
         local = name.upper() == "LOCAL"
         room = path.stat().st_size - last.end() if local else _data_file(path, name).stat().st_size
-        needed = (
-            prod(grid.shape)
-            * count
-            * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-        )
+        needed = prod(grid.shape) * count * itemsize
         if re.search(rb"^CompressedData *= *[Tt1]", text, re.MULTILINE):
             stated = re.search(rb"^CompressedDataSize *= *(\d+)", text, re.MULTILINE)
             needed = max(needed // BEST_COMPRESSION, int(stated[1]) if stated else 0)
@@ -245,7 +246,7 @@ def _metaimage(path: Path) -> VolumeFile:
         array = np.moveaxis(array, -1, 0) if channels > 1 else array
         return array.reshape(count, *grid.shape)[index].copy()
 
-    return VolumeFile(grid, count, load)
+    return VolumeFile(grid, count, load, itemsize)
 
 
 def _data_file(path: Path, name: str) -> Path:

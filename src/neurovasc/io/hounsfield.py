@@ -28,15 +28,6 @@ def mark_padding(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def to_hounsfield(path: Path, array: np.ndarray, grid: Grid) -> np.ndarray:
-    """`mark_padding`, for voxels that pass as CT."""
-    if array.dtype.itemsize == 1:
-        raise _not_ct(path, "it is an 8-bit export, which has lost the Hounsfield units")
-    array = mark_padding(array)
-    check_values(path, array, grid)
-    return array
-
-
 def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     """Stop unless a sample of the voxels is distributed as CT of a head, or of a part of one."""
     if array.size < 100:  # too few to have a distribution
@@ -45,7 +36,7 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     sample = array[tuple(slice(None, None, stride if n > 32 else 1) for n in array.shape)]
     values = sample[sample > PADDING]
     if values.size == 0:
-        raise _not_ct(path, "it holds nothing but padding")
+        raise not_ct(path, "it holds nothing but padding")
 
     def share(low: float, high: float) -> float:
         return np.count_nonzero((values >= low) & (values <= high)) / values.size
@@ -56,9 +47,9 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     air = -1024 <= lowest <= -990 or share(lowest + 0.5, -150) > 0.0005
     if air:
         if share(-200, 200) < 0.05 * share(-200, np.inf):
-            raise _not_ct(path, "it holds no soft tissue near 0 HU")
+            raise not_ct(path, "it holds no soft tissue near 0 HU")
     elif share(1000, 1120) > 0.05 and share(1000, 1120) > 3 * share(1140, 1260) and highest > 1300:
-        raise _not_ct(
+        raise not_ct(
             path,
             "soft tissue lies near 1050, so the values look offset by 1024",
             "Subtract 1024, or convert the DICOM files again with their rescale intercept.",
@@ -69,14 +60,15 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
         or share(-5, 5) > 0.3
         or share(-150, 120) < 0.15
     ):
-        raise _not_ct(
+        raise not_ct(
             path,
             f"its values run from {lowest:.4g} to {highest:.4g} with no air near -1000, as in MR, "
             "a perfusion map or a windowed 8-bit export",
         )
     if wide and highest < 200:
-        raise _not_ct(path, "it holds no bone, as in a perfusion map or a windowed export")
+        raise not_ct(path, "it holds no bone, as in a perfusion map or a windowed export")
 
 
-def _not_ct(path: Path, cause: str, way: str = "Export the original CT series.") -> InputError:
+def not_ct(path: Path, cause: str, way: str = "Export the original CT series.") -> InputError:
+    """The error for an image that is not CT."""
     return InputError(f"{path}: this is not CT in Hounsfield units: {cause}. {way}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.image import Grid, Image, bounding_box, reorient, resample
+from neurovasc.image import Box, Grid, Image, bounding_box, reorient, resample
 from neurovasc.io.formats import VolumeFile, open_volume
 
 
@@ -102,22 +102,31 @@ def _place(path: Path, image: Image, grid: Grid | None, *, nearest: bool) -> Ima
     # Only the marked part is resampled; an empty mask must still lie where the scan does.
     marked = image.array.any()
     part = image.crop(bounding_box(image.array, 1)) if marked else image
-    corners = list(product(*[(-0.5, n - 0.5) for n in part.grid.shape]))
-    reach = grid.to_indices(part.grid.to_points(corners))
-    low = np.maximum(np.ceil(reach.min(axis=0) - 1e-3), 0).astype(int)
-    high = np.minimum(np.floor(reach.max(axis=0) + 1e-3) + 1, grid.shape).astype(int)
+    box = shared_box(path, part.grid, grid)
     array = np.zeros(grid.shape, image.array.dtype)
-    overlaps = (high > low).all()
-    if marked and overlaps:
-        box = tuple(slice(a, b) for a, b in zip(low.tolist(), high.tolist(), strict=True))
+    if marked:
         array[box] = resample(part, grid.crop(box), nearest=nearest).array
     if marked and not array.any():  # specks may fall between the voxels of a coarser grid
         at = grid.to_indices(part.grid.to_points(np.argwhere(part.array)[::7]))
-        overlaps = ((at >= -0.5) & (at <= np.array(grid.shape) - 0.5)).all(axis=1).any()
-    if not overlaps:
-        distance = np.linalg.norm(part.grid.centre - grid.centre)
-        raise InputError(
-            f"{path}: the mask does not overlap the scan; their centres are {distance:.0f} mm "
-            "apart. Check that it belongs to this scan and was saved with the scan's position."
-        )
+        if not ((at >= -0.5) & (at <= np.array(grid.shape) - 0.5)).all(axis=1).any():
+            raise _apart(path, part.grid, grid)
     return Image(array, grid)
+
+
+def shared_box(path: Path, own: Grid, grid: Grid) -> Box:
+    """The part of a scan's ``grid`` that a mask's ``own`` grid reaches; stops if there is none."""
+    corners = list(product(*[(-0.5, n - 0.5) for n in own.shape]))
+    reach = grid.to_indices(own.to_points(corners))
+    low = np.maximum(np.floor(reach.min(axis=0) + 0.5), 0).astype(int).tolist()
+    high = np.minimum(np.ceil(reach.max(axis=0) + 0.5), grid.shape).astype(int).tolist()
+    if any(a >= b for a, b in zip(low, high, strict=True)):
+        raise _apart(path, own, grid)
+    return tuple(map(slice, low, high))
+
+
+def _apart(path: Path, own: Grid, grid: Grid) -> InputError:
+    distance = np.linalg.norm(own.centre - grid.centre)
+    return InputError(
+        f"{path}: the mask does not overlap the scan; their centres are {distance:.0f} mm apart. "
+        "Check that it belongs to this scan and was saved with the scan's position."
+    )

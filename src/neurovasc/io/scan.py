@@ -15,7 +15,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image, Source, TimeSeries, reorient
 from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
 from neurovasc.io.formats import VolumeFile, is_volume_file, open_volume, stem
-from neurovasc.io.hounsfield import to_hounsfield
+from neurovasc.io.hounsfield import check_values, mark_padding, not_ct
 from neurovasc.io.limits import check_size
 from neurovasc.io.stacking import lay_out
 
@@ -133,18 +133,24 @@ def _join(path: Path, files: list[Path]) -> VolumeFile:
         volume = open_volume(files[index])
         return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), first.grid).array)
 
-    return VolumeFile(first.grid, len(files), load)
+    return VolumeFile(first.grid, len(files), load, first.itemsize)
 
 
 def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
     grid = file.grid
+    if file.itemsize == 1:
+        raise not_ct(path, "it is an 8-bit export or a mask")
+    if min(grid.shape) < 2:
+        raise InputError(f"{path}: this is a single slice. Export the whole 3D scan.")
 
     def load(index: int) -> np.ndarray:
-        return to_hounsfield(path, file.load(index), grid)
+        array = mark_padding(file.load(index))
+        check_values(path, array, grid)
+        return array
 
     directions = grid.affine[:3, :3] / grid.spacing
     skew = np.abs(directions.T @ directions - np.eye(3))
-    if skew.max() <= _SQUARE or min(grid.shape) < 2:
+    if skew.max() <= _SQUARE:
         return TimeSeries(grid, file.count, load, source=Source(largest_step=_step(grid)))
 
     # Converters keep gantry tilt as a shear. The slices are spanned by two axes that are square.

@@ -27,7 +27,7 @@ class Member(NamedTuple):
         return self.archive.open(self.name) if self.archive else (self.root / self.name).open("rb")
 
     def describe(self) -> str:
-        """Words that point to the file, without the patient's name or UID that its name may hold."""
+        """Words that point to the file, less any patient's name or UID in its own name."""
         name = self.name.rpartition("/")[2]
         plain = r"(im|img|image|ct|slice|frame|file|[a-z])?[._-]?0*\d{1,5}(\.(dcm|ima|dicom))?"
         if re.fullmatch(plain, name, re.IGNORECASE):

@@ -13,7 +13,13 @@ from neurovasc.io.dicom.choose import choose_stack, known_kernel
 from neurovasc.io.dicom.header import Slice
 from neurovasc.io.dicom.pixels import damaged, read_slices
 from neurovasc.io.dicom.stacks import Stack, Study, find_studies
-from neurovasc.io.dicom.time_points import exposures_of, find_time_series, order_in_time, times_of
+from neurovasc.io.dicom.time_points import (
+    exposures_of,
+    find_time_series,
+    is_left_over,
+    order_in_time,
+    times_of,
+)
 from neurovasc.io.hounsfield import check_values
 from neurovasc.io.limits import check_size
 from neurovasc.io.stacking import lay_out
@@ -56,7 +62,7 @@ def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None
             f"{path}: this is a 3D scan, and a 4D scan with several time points is needed. "
             "Export the whole CT perfusion or 4D CTA series."
         )
-    return min(
+    best = min(
         found,
         key=lambda stacks: (
             not stacks[0].first.original,
@@ -65,6 +71,12 @@ def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None
             known_kernel(stacks[0].first.kernel)[1],
         ),
     )
+    if any(is_left_over(item, best[0]) for item in study.strays):
+        raise InputError(
+            f"{path}: series {best[0].first.series.number} has an incomplete time point of one "
+            "slice. Export whole time points."
+        )
+    return best
 
 
 def open_stack(path: Path, stack: Stack) -> TimeSeries:
@@ -107,6 +119,7 @@ def _assemble(
         series=name,
         kernel=known_kernel(volumes[0][0].kernel)[0],
         slice_thickness=min((s.thickness for s in volumes[0] if s.thickness), default=None),
+        thicknesses=tuple(item.thickness or 0.0 for item in volumes[0]),
         contrast=contrast,
     )
 
@@ -134,7 +147,11 @@ def studies_in(path: Path) -> list[Study]:
 
 
 def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | None]:
-    """The study, and the stacks that ``series`` names: a number or a UID, after a study's key."""
+    """The study, and the stacks that ``series`` names.
+
+    That is a number or a UID. `inspect` may put a study's key in front (``s1a2b3c4d5e-2``), and
+    join the series for both methods (``2+8``).
+    """
     studies = studies_in(path)
     # Spreadsheets turn 3 into 3.0.
     name = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", "" if series is None else str(series).strip())
@@ -154,10 +171,11 @@ def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | 
     study = studies[0]
     if not name:
         return study, None
+    names = set(name.split("+"))
     wanted = [
         stack
         for stack in study.stacks
-        if name in (stack.name, str(stack.first.series.number), stack.first.series.uid)
+        if names & {stack.name, str(stack.first.series.number), stack.first.series.uid}
     ]
     if not wanted:
         flaw = next((flaw for number, flaw in study.ignored if str(number) == name), None)

@@ -88,6 +88,8 @@ class Study:
     stacks: list[Stack]
     #: The number of each series that is no CT scan, with the reason.
     ignored: list[tuple[int, str]]
+    #: The CT slices of series that have only one position.
+    strays: list[Slice]
     members: list[Member]
     #: The frames, rows and columns of its largest file.
     largest: tuple[int, ...]
@@ -155,7 +157,7 @@ def _folder(member: Member) -> str:
 def _study(path: Path, slices: list[Slice]) -> Study:
     # Some anonymisers give every file a series UID of its own.
     sizes = Counter(item.series.uid for item in slices)
-    stacks, ignored = [], set()
+    stacks, ignored, strays = [], set(), []
     for series in group(
         slices, lambda s: (s.series.number, sizes[s.series.uid] > 1 and s.series.uid)
     ):
@@ -165,6 +167,7 @@ def _study(path: Path, slices: list[Slice]) -> Study:
         found = [stack for part in parts for stack in _separate(part) if len(stack.levels) > 1]
         stacks += found
         if not found:
+            strays += usable
             ignored.add((series[0].series.number, flaws[0] or "a single slice"))
     stacks.sort(key=lambda s: (s.first.series.number, s.first.series.uid, -len(s.slices)))
     for same in group(stacks, lambda stack: stack.first.series.number):
@@ -172,7 +175,7 @@ def _study(path: Path, slices: list[Slice]) -> Study:
             stack.name = f"{stack.first.series.number}" + f"_{index}" * (len(same) > 1)
     largest = max(((item.order.frame + 1, *item.shape) for item in slices), key=prod)
     members = [item.member for item in slices]
-    return Study(slices[0].series.study, stacks, sorted(ignored), members, largest)
+    return Study(slices[0].series.study, stacks, sorted(ignored), strays, members, largest)
 
 
 def _geometry_flaw(item: Slice) -> str | None:

@@ -26,6 +26,14 @@ def find_time_series(stacks: list[Stack]) -> list[list[Stack]]:
     return found
 
 
+def is_left_over(item: Slice, stack: Stack) -> bool:
+    """Whether a slice that formed no stack is what remains of a time point like ``stack``."""
+    there = any(item.position == level[0].position for level in stack.levels)
+    return (
+        there and item.spacing == stack.first.spacing and _protocol(item) == _protocol(stack.first)
+    )
+
+
 def _protocol(item: Slice) -> tuple:
     # Descriptions of time points may differ in their number or time.
     words = re.sub(r"[\W\d_]+", "", item.series.description)
