@@ -16,6 +16,7 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import AIR, Grid, resample
+from neurovasc.io.scan import read_scan
 from neurovasc.simulate import head_anatomy as anatomy
 from neurovasc.simulate.head import make_head
 from neurovasc.simulate.head_anatomy import Role
@@ -26,8 +27,6 @@ KNOTS = 25
 
 def half_heads():
     """The three heads in the head frame, and their mirror images."""
-    from neurovasc.io.scan import read_scan
-
     folder = Path(os.environ["NEUROVASC_DATA"]) / "heads"
     heads = [
         resample(read_scan(folder / f"{name}.zip"), GRID, transform, fill=AIR).array

@@ -171,7 +171,7 @@ def find_problem(scan: Image, alignment: Alignment, settings: AlignSettings) -> 
         )
     stretch = np.exp(np.abs(np.log(np.linalg.svdvals(alignment.transform[:3, :3]))).max())
     if stretch > settings.max_stretch:
-        return f"The skull base differs from an adult's in size or shape, by a factor {stretch:.2f}."
+        return f"The skull base differs from an adult's in size or shape, by {stretch - 1:.0%}."
     indices = np.rint(scan.grid.to_indices(transform_points(alignment.transform, _COURSE)))
     inside = ((indices >= 0) & (indices < scan.grid.shape)).all()
     if not inside or (scan.array[tuple(indices.astype(int).T)] <= PADDING).any():

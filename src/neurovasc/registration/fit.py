@@ -1,7 +1,7 @@
 """Gauss-Newton fitting of an affine transform, on a sample of a reference's points.
 
 The measure is the correlation between reference and scan, of bone and of air apart, over the
-points that the scan covers. Everything runs on one thread, so results do not depend on the machine's
+points that the scan covers. Everything runs on one thread, so results do not depend on the
 number of cores.
 """
 

@@ -21,7 +21,11 @@ def shrink(image: Image, spacing: float) -> Image:
     shape = np.asarray(image.grid.shape) // factors
     to_fine = np.diag([*factors, 1.0])
     to_fine[:3, 3] = (factors - 1) / 2
-    array = _block_means(image.array, factors, np.empty(shape, np.float32))
+    # One layout, or numba would compile the loop again for each that reorienting can give.
+    voxels = np.ascontiguousarray(
+        image.array, np.int16 if image.array.dtype == np.int16 else np.float32
+    )
+    array = _block_means(voxels, factors, np.empty(shape, np.float32))
     return Image(array, Grid(tuple(shape.tolist()), image.grid.affine @ to_fine), image.source)
 
 
@@ -77,8 +81,9 @@ def tissue_maps(image: Image, sigma: float) -> Image:
     """
     hu = image.array
     measured = hu > PADDING
-    shares = np.clip((hu - 100) / 450, 0, 1), np.clip((-200 - hu) / 600, 0, 1) * measured, measured
-    bone, air, weight = (shrink(image.with_array(s.astype(np.float32)), sigma) for s in shares)
+    bone = shrink(image.with_array(np.clip((hu - 100) / 450, 0, 1)), sigma)
+    air = shrink(image.with_array(np.clip((-200 - hu) / 600, 0, 1) * measured), sigma)
+    weight = shrink(image.with_array(measured.astype(np.float32)), sigma)
     # What a voxel's own width has blurred need not be blurred again.
     spacing = weight.grid.spacing
     sigmas = np.sqrt(np.maximum(sigma**2 - spacing**2 / 12, 0)) / spacing

@@ -60,7 +60,9 @@ def find_head(scan: Image, reference: Image, *, wide: bool = False) -> Fit:
     fits = [fit_affine(probes.sparse, coarse, start, 7, 6.0) for start in starts]
     fits = [fit_affine(probes.coarse, coarse, f.transform, 12, 2.0) for f in _best(fits, 14)]
     fits = _best(fits, 4)
-    reached = np.vstack([probes.sparse.points @ f.transform[:3, :3].T + f.transform[:3, 3] for f in fits])
+    reached = np.vstack(
+        [probes.sparse.points @ f.transform[:3, :3].T + f.transform[:3, 3] for f in fits]
+    )
     fine = tissue_maps(near(scan, reached, 20), FINE)
     return _best([fit_affine(probes.fine, fine, f.transform, 12, 1.5) for f in fits], 1)[0]
 

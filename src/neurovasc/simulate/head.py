@@ -191,6 +191,9 @@ def _draw_parts(mean: Parts, courses: dict[str, np.ndarray], rng: np.random.Gene
         ("ventricle body", 0.7, 1.7),
     ]:
         shapes[mean.names == name, 6:9] *= rng.uniform(low, high)
+    # However far it spreads, the sphenoid sinus stays under the floor of the skull.
+    sinus = mean.names == "sphenoid sinus"
+    shapes[sinus, 6:9] = np.minimum(shapes[sinus, 6:9], mean.shapes[sinus, 6:9] * [1.3, 1.15, 1.03])
 
     extra: list[tuple[str, Role, list[float]]] = []
     for side, course in courses.items():

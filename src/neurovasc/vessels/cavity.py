@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,10 +13,11 @@ from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import PADDING, Grid, Image, bounding_box, reorient, resample, to_sitk
 from neurovasc.registration.fit import fit_affine
 from neurovasc.registration.pyramid import tissue_maps, working_copy
-from neurovasc.registration.search import FINE, find_head, probes_of
+from neurovasc.registration.search import COARSE, FINE, find_head, probes_of
 from neurovasc.settings import Settings
 
 Atlas = tuple[Image, Image]
+_RIM = 4
 
 
 class CavitySettings(Settings):
@@ -25,13 +27,14 @@ class CavitySettings(Settings):
     spacing: float = Field(2.0, gt=0)
     #: The contour starts this far inside the fused labels, in mm.
     margin: float = Field(4.0, ge=0)
-    #: The contour slows to half its speed at this HU: above enhanced brain, and below bone.
-    edge_hu: float = 180.0
+    #: The HU at which the contour slows to half its speed. Outside the fused labels it is low,
+    #: so that thin bone holds; inside it is high, so that contrast in the dural sinuses does not.
+    edge_hu: tuple[float, float] = (200.0, 450.0)
     #: The weight of smoothness against growth.
     curvature: float = Field(1.5, ge=0)
     iterations: int = Field(50, ge=0)
     #: A scan whose best atlas correlates less than this is refused.
-    min_correlation: float = 0.5
+    min_correlation: float = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +82,16 @@ def fuse_labels(
     """Register each atlas to a ``working_copy``, and average their labels by how well they fit."""
     if not atlases:
         raise InputError("No atlas was given. Give at least one head with its cavity mask.")
-    first, *others = (_centred(atlas) for atlas in atlases)
+    first, *others = (_centred(*atlas) for atlas in atlases)
     found = find_head(coarse, first[0])
-    if found.correlation < settings.min_correlation + 0.15:
+    if found.correlation < settings.min_correlation + 0.2:
         found = max(found, find_head(coarse, first[0], wide=True), key=lambda fit: fit.merit)
-    maps = tissue_maps(coarse, FINE)
-    fits = [
-        fit_affine(probes_of(head).fine, maps, found.transform, 12, 0.7)
-        for head, _ in (first, *others)
-    ]
+    broad, fine = tissue_maps(coarse, COARSE), tissue_maps(coarse, FINE)
+    fits = []
+    for head, _ in (first, *others):
+        probes = probes_of(head)
+        start = fit_affine(probes.coarse, broad, found.transform, 12, 2.0).transform
+        fits.append(fit_affine(probes.fine, fine, start, 12, 0.7))
     correlations = np.array([fit.correlation for fit in fits])
     if correlations.max() < settings.min_correlation:
         raise RefusedError(
@@ -103,14 +107,14 @@ def fuse_labels(
     return Image(votes, grid)
 
 
-def _centred(atlas: Atlas) -> Atlas:
+@lru_cache(maxsize=16)
+def _centred(head: Image, mask: Image) -> Atlas:
     """The atlas moved so that its origin lies near the sella, as the search needs."""
-    mask = atlas[1]
     if not mask.array.any():
         raise InputError("An atlas has an empty cavity mask. Draw its cavity, or leave it out.")
     shift = np.eye(4)
     shift[:3, 3] = (0, 26, 33) - mask.grid.to_points(np.argwhere(mask.array).mean(axis=0))
-    head, mask = (Image(i.array, Grid(i.grid.shape, shift @ i.grid.affine)) for i in atlas)
+    head, mask = (Image(i.array, Grid(i.grid.shape, shift @ i.grid.affine)) for i in (head, mask))
     return head, mask
 
 
@@ -120,12 +124,15 @@ def _refine(
     """Grow a contour from inside the fused labels until bone stops it; also return its speed."""
     # Distances to real borders only: where a slab cuts the cavity there is none.
     depth = -_signed_distance(hu.with_array(fused))
-    soft = np.clip(1.5 - hu.array / settings.edge_hu, 0, 1) * np.clip(hu.array / 100 + 1.5, 0, 1)
+    edge = np.interp(depth, (-3, 1), settings.edge_hu)
+    soft = np.clip(1.5 - hu.array / edge, 0, 1) * np.clip(hu.array / 100 + 1.5, 0, 1)
     # Deep inside, what is bright is a vessel, a clip or calcium. Outside, the atlases alone close
     # the foramina, where no bone would.
     soft = np.maximum(soft, np.clip((depth - 2 * settings.margin) / 3, 0, 1))
     speed = (soft * np.clip(1 + depth / (3 * settings.margin + 1e-6), 0, 1)).astype(np.float32)
-    seed = _largest(ndimage.binary_erosion(soft > 0.5, border_value=1) & (depth > settings.margin))
+    # The seed keeps off marrow, which is no brighter than a vessel.
+    brain = (np.abs(hu.array) < 120) | (depth > 2 * settings.margin + 3)
+    seed = _largest(ndimage.binary_erosion(brain, border_value=1) & (depth > settings.margin))
     if not seed.any():
         return speed, seed
     contour = sitk.GeodesicActiveContourLevelSetImageFilter()
@@ -134,10 +141,12 @@ def _refine(
     contour.SetAdvectionScaling(0.3)
     contour.SetMaximumRMSError(0.0)
     contour.SetNumberOfIterations(settings.iterations)
-    level = contour.Execute(
-        to_sitk(hu.with_array(_signed_distance(hu.with_array(seed)))), to_sitk(hu.with_array(speed))
-    )
-    return speed, ndimage.binary_fill_holes(_largest(sitk.GetArrayFromImage(level) < 0))
+    # ITK holds a contour still at the image's faces, which is where a slab cuts it: move them out.
+    grid = Grid.axial(np.add(seed.shape, 2 * _RIM), hu.grid.spacing)
+    start, pace = (Image(np.pad(array, _RIM, mode="edge"), grid) for array in (seed, speed))
+    level = contour.Execute(to_sitk(start.with_array(_signed_distance(start))), to_sitk(pace))
+    inside = sitk.GetArrayFromImage(level)[(slice(_RIM, -_RIM),) * 3] < 0
+    return speed, ndimage.binary_fill_holes(_largest(inside))
 
 
 def _signed_distance(mask: Image) -> np.ndarray:
@@ -147,7 +156,7 @@ def _signed_distance(mask: Image) -> np.ndarray:
 
 
 def _largest(mask: np.ndarray) -> np.ndarray:
-    """The components that are at least a twentieth of the largest: a slab may cut the fossae apart."""
+    """The largest component, and any a twentieth its size: a slab may cut the fossae apart."""
     labels, _ = ndimage.label(mask)
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
