@@ -40,7 +40,7 @@ class Deposits:
         return cls(np.vstack([p.points for p in every]), np.concatenate([p.mass for p in every]))
 
     def render(self, grid: Grid, pose: np.ndarray | None = None) -> Image:
-        """HU above soft tissue, before the scanner. ``pose`` takes grid points to the head frame."""
+        """HU above soft tissue before the scanner. ``pose`` takes the grid to the head frame."""
         points = self.points if pose is None else transform_points(np.linalg.inv(pose), self.points)
         at = grid.to_indices(points)
         inside = ((at >= 0) & (at < np.subtract(grid.shape, 1))).all(axis=1)

@@ -1,0 +1,80 @@
+"""Retrain and measure the shipped calcium model: ``python -m neurovasc.pretrained.icac``.
+
+It needs the public heads (``neurovasc fetch``), and goes on where an interrupted run stopped.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from neurovasc.errors import InputError
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.segment import segment_icac
+from neurovasc.io.fetch import data_folder
+from neurovasc.io.output import output_folder
+from neurovasc.pretrained.icac_card import TRIALS_FILE, write_card
+from neurovasc.pretrained.icac_heads import HEADS, load_head, near_specks
+from neurovasc.pretrained.icac_measure import THICKNESSES, rescan, score_trial
+from neurovasc.pretrained.icac_recipe import Recipe, Workshop
+from neurovasc.progress import track
+
+
+def measure_left_out(workshop: Workshop, name: str) -> pd.DataFrame:
+    """One row for each simulated scan of a head, by the model that never saw that head."""
+    path, recipe = workshop.work / f"trials-{name}.csv", workshop.recipe
+    if not path.exists():
+        model, head = workshop.model(name), load_head(workshop.data, name)
+        rows: list[dict[str, Any]] = []
+        for index, thickness in enumerate(track(THICKNESSES * recipe.poses, f"Measuring {name}")):
+            # Training lots have seeds of three numbers, so no scan here shares one.
+            seed = [recipe.seed, HEADS.index(name), index, 1]
+            rows += [
+                {"head": name, "thickness_mm": thickness, **score_trial(trial, model)}
+                for trial in rescan(head, thickness, recipe.draws, seed)
+            ]
+        pd.DataFrame(rows).to_csv(path, index=False)
+    return pd.read_csv(path)
+
+
+def measure_unchanged(model: IcacModel, data: Path, name: str) -> float:
+    """The mm^3 found in a head's own scan with its gas filled, away from suspected specks."""
+    head = load_head(data, name)
+    mask = segment_icac(head.image, model).mask
+    return round(mask.with_array(mask.array & ~near_specks(mask.grid, head.specks)).volume, 1)
+
+
+def retrain(workshop: Workshop, output: Path) -> IcacModel:
+    """Train the left-out models and measure them, then write the model of all three heads."""
+    stamp, recipe = workshop.work / "recipe.json", workshop.recipe
+    if stamp.exists() and Recipe.model_validate_json(stamp.read_bytes()) != recipe:
+        raise InputError(f"{workshop.work} holds a run of another recipe or seed. Name a new one.")
+    workshop.work.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(recipe.model_dump_json(), encoding="utf-8")
+    trials = pd.concat([measure_left_out(workshop, name) for name in HEADS], ignore_index=True)
+    unchanged = {n: measure_unchanged(workshop.model(n), workshop.data, n) for n in HEADS}
+    model = workshop.model()
+    facts = write_card(recipe, trials, unchanged, model.facts["validation_f1"])
+    with output_folder(output, "icac_model", names=["model.json"]) as staging:
+        replace(model, facts=facts).save(staging)
+        trials.to_csv(staging / TRIALS_FILE, index=False)
+    return IcacModel.load(output)
+
+
+def main(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    work: Annotated[Path, typer.Option(help="For simulated boxes and checkpoints (5 GB).")],
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Train the shipped calcium model from a seed, in about an hour on one core with AVX-512."""
+    try:
+        model = retrain(Workshop(Recipe(seed=seed), data_folder(), work), output)
+    except InputError as error:
+        raise SystemExit(str(error)) from None
+    typer.echo(pd.DataFrame(model.facts["accuracy"]["targets"]).to_string(index=False))
+
+
+if __name__ == "__main__":
+    typer.run(main)

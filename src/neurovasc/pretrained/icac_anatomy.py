@@ -1,0 +1,159 @@
+"""Many skull bases from few: random changes to bone, sinuses and the arteries' course."""
+
+from dataclasses import replace
+
+import numba
+import numpy as np
+from scipy import ndimage
+
+from neurovasc.image import AIR, Grid, Image
+from neurovasc.pretrained.icac_heads import Anatomy
+from neurovasc.simulate.calcium import (
+    SOFT_TISSUE,
+    Deposits,
+    Wall,
+    draw_strand,
+    fit_wall,
+    keep_clear,
+)
+
+#: The part of a head that the siphons' boxes can reach under any of the deformations.
+SITE = Grid.axial((108, 108, 136), 0.6, (0, 4, -2))
+
+
+def cut_site(head: Anatomy) -> Anatomy:
+    """The skull base on :data:`SITE`; cubic interpolation adds next to no blur."""
+    middle, reach = head.image.grid.to_indices(SITE.centre), 66 / head.image.grid.spacing
+    part = head.image.crop(
+        tuple(slice(max(int(m - r), 0), int(m + r)) for m, r in zip(middle, reach, strict=True))
+    )
+    to_index = np.linalg.inv(part.grid.affine) @ SITE.affine
+    array = ndimage.affine_transform(part.array, to_index, output_shape=SITE.shape, mode="nearest")
+    return replace(head, image=Image(array, SITE))
+
+
+def smooth_field(grid: Grid, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """A Gaussian random field of unit variance, with hills about ``2 * scale`` mm wide."""
+    bases = []
+    for count, step in zip(grid.shape, grid.spacing, strict=True):
+        at = np.arange(count) * step / scale + rng.random()
+        basis = np.exp(-((at[:, None] - np.arange(-1, at[-1] + 2)) ** 2))
+        bases.append((basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32))
+    field = rng.standard_normal([basis.shape[1] for basis in bases], np.float32)
+    for basis in bases:
+        field = np.tensordot(field, basis, (0, 1))
+    return field
+
+
+def vary_bone(site: Anatomy, rng: np.random.Generator) -> Anatomy:
+    """Thicken and thin the bone, change its marrow and density, and fill the sinuses."""
+    grid, hu = site.image.grid, site.image.array
+
+    def patches(scale: float, share: float) -> np.ndarray:
+        """From 0 to 1, covering more of the site as ``share`` runs from -2 to 2."""
+        return (smooth_field(grid, scale, rng) + np.float32(share)).clip(0, 1)
+
+    def blurred(array: np.ndarray, sigma: float) -> np.ndarray:
+        return ndimage.gaussian_filter(array, sigma / grid.spacing, truncate=2.5, output=np.float32)
+
+    bone = (hu - (SOFT_TISSUE + 30)).clip(0)
+    air = (hu / AIR).clip(0, 1)
+    rest = hu - bone
+    lining = blurred((hu < -150).astype(np.float32), 0.6)
+    lining *= 4 * (1 - lining)
+    if rng.random() < 0.7:
+        bone += patches(rng.uniform(3, 8), rng.uniform(-1, 0.7)) * (
+            _spread(bone, np.maximum) - bone
+        )
+    if rng.random() < 0.5:
+        thinning = 0.7 * patches(rng.uniform(3, 8), rng.uniform(-1, 0.7))
+        bone += thinning * (_spread(bone, np.minimum) - bone)
+    if rng.random() < 0.6:  # marrow, fat or an air cell inside thick bone, which leaves a ring
+        core = blurred(ndimage.binary_erosion(hu > 200, iterations=int(rng.integers(2, 5))), 0.5)
+        core *= patches(rng.uniform(4, 10), rng.uniform(-0.5, 1.5))
+        bone *= 1 - core
+        rest += core * np.float32(rng.choice([-900, -80, 0, 80]))
+    if rng.random() < 0.5:  # a thicker wall round the sinuses
+        bone += rng.uniform(100, 500) * patches(6, rng.uniform(-0.5, 1.5)) * lining
+    if rng.random() < 0.4:  # a sinus with fluid, or one that never opened
+        filled = patches(rng.uniform(8, 25), rng.uniform(-0.5, 2.5))
+        rest += filled * (SOFT_TISSUE - rest).clip(0)
+        wall = rng.uniform(200, 650) * lining
+        spongy = rng.choice([0, rng.uniform(80, 400)]) * np.exp(0.35 * smooth_field(grid, 1.3, rng))
+        bone += filled * (wall + air * spongy).astype(np.float32)
+    gain = rng.uniform(0.1, 0.4) * smooth_field(grid, rng.uniform(2, 8), rng)
+    bone *= np.exp(gain + rng.uniform(-0.35, 0.45))
+    rest += rng.uniform(0, 12) * smooth_field(grid, rng.uniform(2, 5), rng) + rng.uniform(-12, 8)
+    return replace(site, image=Image((rest + bone.clip(0, 2200)).astype(np.float32), grid))
+
+
+def vary_arteries(site: Anatomy, rng: np.random.Generator) -> list[Wall]:
+    """Both walls, wider or narrower and more winding, as in the old, as far as the bone allows."""
+    walls = []
+    for points, radii in site.carotids:
+        along = np.linspace(0, 1, len(points))
+        knots = rng.normal(0, rng.uniform(0.3, 2.0), (6, 3))
+        knots += rng.uniform(0, 2.0) * np.array([np.sign(points[:, 0].mean()), 0.3, 0.6])
+        wander = np.transpose([np.interp(along, np.linspace(0, 1, 6), k) for k in knots.T])
+        # The canal and the clinoid process hold the artery; between and beyond them it is free.
+        freedom = np.interp(along, (0.2, 0.4, 0.55, 0.7, 0.85, 1), (0.15, 1, 1, 0.35, 0.35, 1))
+        moved = points + freedom[:, None] * wander
+        walls.append(fit_wall(moved, radii * rng.uniform(0.8, 1.2), site.image))
+    return walls
+
+
+def draw_spurs(site: Anatomy, walls: list[Wall], rng: np.random.Generator) -> Deposits:
+    """Spurs of bone, like the middle clinoid process and the lingula, that stop at the artery."""
+    tries = rng.uniform((-26, -12, -16), (26, 22, 12), (300, 3))
+    at = site.image.grid.to_indices(tries).round().astype(int)
+    roots = tries[site.image.array[tuple(at.T)] > 350][: rng.integers(0, 10)]
+    spurs = [draw_strand(root, root + rng.normal(0, 2.2, 3), rng, 0.7) for root in roots]
+    return keep_clear(Deposits.join(spurs), walls, 0.9)
+
+
+def warp(
+    images: np.ndarray, grid: Grid, pose: np.ndarray, strength: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Sample images ``(n, *SITE.shape)`` on ``grid`` through ``pose`` and a random deformation."""
+    shifts = np.array(
+        [
+            sum(size * smooth_field(grid, scale, rng) for size, scale in ((1.8, 14), (0.6, 5)))
+            for _ in range(3)
+        ]
+    )
+    shifts *= strength / SITE.spacing[0]
+    return _sample(images, np.linalg.inv(SITE.affine) @ pose @ grid.affine, shifts)
+
+
+def _spread(array: np.ndarray, pick: np.ufunc) -> np.ndarray:
+    """The largest or smallest of each voxel and its six neighbours."""
+    result = array.copy()
+    for axis in range(3):
+        target, source = np.moveaxis(result, axis, 0), np.moveaxis(array, axis, 0)
+        pick(target[1:], source[:-1], out=target[1:])
+        pick(target[:-1], source[1:], out=target[:-1])
+    return result
+
+
+@numba.njit(cache=True, fastmath=True)
+def _sample(images: np.ndarray, matrix: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Linear interpolation at ``matrix @ index + shifts``; scipy's takes eight times as long."""
+    result = np.empty((len(images), *shifts.shape[1:]), np.float32)
+    at = np.empty(3)
+    for i, j, k in np.ndindex(shifts.shape[1:]):
+        for axis in range(3):
+            row = matrix[axis]
+            value = row[0] * i + row[1] * j + row[2] * k + row[3] + shifts[axis, i, j, k]
+            at[axis] = min(max(value, 0), images.shape[axis + 1] - 1.001)
+        z, y, x = int(at[0]), int(at[1]), int(at[2])
+        dz, dy, dx = at[0] - z, at[1] - y, at[2] - x
+        for n in range(len(images)):
+            total = 0.0
+            for a in range(2):
+                for b in range(2):
+                    line = (
+                        images[n, z + a, y + b, x] * (1 - dx) + images[n, z + a, y + b, x + 1] * dx
+                    )
+                    total += line * (dz if a else 1 - dz) * (dy if b else 1 - dy)
+            result[n, i, j, k] = total
+    return result
