@@ -69,6 +69,7 @@ def test_array_order_and_threads_change_nothing(reference):
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads + 1)
     try:
         assert np.array_equal(align_scan(scan, reference).transform, first)
+        assert sitk.ProcessObject.GetGlobalDefaultNumberOfThreads() == threads + 1
     finally:
         sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     assert np.allclose(align_scan(turned, reference).transform, first, atol=1e-3)

@@ -100,7 +100,7 @@ def align_scan(scan: Image, reference: Image, settings: AlignSettings | None = N
 
 
 def register_as_paper(
-    scan: Image, reference: Image, settings: AlignSettings, threads: int = 1
+    scan: Image, reference: Image, settings: AlignSettings, threaded: bool = False
 ) -> np.ndarray:
     """The transform from Elastix alone, unchecked: four resolutions from a single start."""
     moving = shrink(scan, 1.0)
@@ -117,7 +117,7 @@ def register_as_paper(
         "AutomaticTransformInitialization": "false",
         "RequiredRatioOfValidSamples": 0.05,  # a skull-base scan covers little of a whole head
     }
-    found = register_affine(reference, moving, settings.iterations, changes, threads)
+    found = register_affine(reference, moving, settings.iterations, changes, threaded)
     return start if found is None else start @ found
 
 

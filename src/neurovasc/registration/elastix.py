@@ -11,18 +11,21 @@ def register_affine(
     moving: Image,
     iterations: int,
     changes: dict[str, object] | None = None,
-    threads: int = 1,
+    threaded: bool = False,
 ) -> np.ndarray | None:
     """The affine (4 x 4) from points of ``fixed`` to those of ``moving``; None if they drift apart.
 
     It runs Elastix's default affine parameters with ``iterations`` at each resolution, and with
-    ``changes``. Padding in ``fixed`` is left out. More threads change the last digits.
+    ``changes``. Padding in ``fixed`` is left out. If ``threaded``, the last digits depend on
+    the number of cores.
     """
     parameters = sitk.GetDefaultParameterMap("affine")
     wanted = {
         "MaximumNumberOfIterations": iterations,
         "AutomaticTransformInitialization": "true",
         "RandomSeed": 1,
+        # SetNumberOfThreads would cap every later SimpleITK filter of the process as well.
+        "UseMultiThreadingForMetrics": str(threaded).lower(),
     }
     for name, value in (wanted | (changes or {})).items():
         parameters[name] = [str(part) for part in np.atleast_1d(np.asarray(value))]
@@ -31,7 +34,6 @@ def register_affine(
     elastix.SetFixedImage(_for_elastix(fixed))
     elastix.SetMovingImage(_for_elastix(moving))
     elastix.SetFixedMask(to_sitk(fixed.with_array(fixed.array > PADDING)))
-    elastix.SetNumberOfThreads(threads)
     elastix.LogToConsoleOff()
     elastix.SetOutputDirectory("")  # any other value writes files and prints to the terminal
     try:
