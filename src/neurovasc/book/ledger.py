@@ -41,6 +41,8 @@ class Entry(Settings):
     function: str = ""
     #: The notebook's tables or figures. Without any, the notebook must record a value.
     shows: tuple[str, ...] = ()
+    #: The notebook only uses the published value, and has none of its own.
+    input: bool = False
     private: bool = True
     #: How ours differs; or, without a notebook, why there is none.
     note: str = ""
@@ -76,7 +78,7 @@ def _problems(key: str, entry: Entry, runs: dict[str, Any] | None) -> Iterable[s
         run = runs[entry.notebook]
         made = run["tables"] + run["figures"]
         yield from (f"no output {name}" for name in entry.shows if name not in made)
-        if not (entry.shows or entry.note or key in run["records"]):
+        if not (entry.shows or entry.input or key in run["records"]):
             yield f"{entry.notebook} recorded no value"
     if runs is None:  # importing every function is the test's job: it would load TensorFlow
         module = f"neurovasc.{entry.function.rpartition('.')[0]}"
@@ -129,7 +131,7 @@ def _row(key: str, entry: Entry, runs: dict[str, Any]) -> list[str]:
     return [
         f"{_text(value.what)}<br><small>{_text(value.place)}{private}</small>",
         _text(value.text),
-        "<br>".join(filter(None, [*ours, entry.note])),
+        "<br>".join(filter(None, [*ours, "Enters the checks." * entry.input, entry.note])),
         "<br>".join(where),
     ]
 

@@ -105,7 +105,8 @@ def dummy_code(variables: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     The commonest level of a category is its reference, as that gives the steadiest contrasts.
     """
-    terms, coding = {}, []
+    terms: dict[str, pd.Series] = {}
+    coding = []
     for name, values in variables.items():
         reference = ""
         if values.dtype == object:

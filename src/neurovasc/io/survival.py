@@ -93,8 +93,8 @@ def read_survival(table: pd.DataFrame, spec: SurvivalSpec) -> SurvivalData:
 
     eligible, excluded = _eligible(table, spec, list(used))
     for key in ("id", "participant"):  # a person counted twice would narrow every interval
-        if column := optional_column(table, key):
-            check_unique(table[eligible & ((table[column] != "") | (key == "id"))], column)
+        if own := optional_column(table, key):
+            check_unique(table[eligible & ((table[own] != "") | (key == "id"))], own)
     duration, limit = _durations(table, times, spec, eligible)
     values = {" to ".join(times): duration, event: _events(table, event, spec.event_value)}
     values |= {column: coding.quantity(table, column) for column in measures}

@@ -167,7 +167,7 @@ def cell_error(table: pd.DataFrame, column: str, row: Hashable, problem: str) ->
     if ids and ids != column and table.at[row, ids]:
         place = f"id {table.at[row, ids]!r}"
     elif isinstance(row, int | np.integer) and row < len(source.lines):
-        place = f"line {source.lines[row]}"
+        place = f"line {source.lines[int(row)]}"
     else:
         place = f"row {row}"
     value = str(table.at[row, column])

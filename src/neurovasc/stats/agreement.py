@@ -40,7 +40,7 @@ def _bootstrap(statistic: Statistic, ratings: ArrayLike, replications: int, seed
     with np.errstate(divide="ignore", invalid="ignore"):
         value = statistic(ratings, np.ones((1, len(ratings))))[0]
         draws = [statistic(ratings, counts[:, complete]) for counts in blocks]
-    return Estimate(float(value), np.concatenate(draws or [[]]))
+    return Estimate(float(value), np.concatenate(draws or [np.empty(0)]))
 
 
 def _weighted_mean_squares(ratings: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:

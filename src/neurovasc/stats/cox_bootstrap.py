@@ -79,7 +79,8 @@ def bootstrap_cox(
         with np.errstate(invalid="ignore"):
             return coefficients * np.sqrt((second - first**2 / n) / (n - 1))
 
-    threads, blocks = numba.config.NUMBA_NUM_THREADS, resample_counts(n, replications, seed)
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    blocks = resample_counts(n, replications, seed)
     draws: list[np.ndarray] = []
     with ThreadPoolExecutor(threads) as pool:
         # A few blocks at a time: all resamples at once would not fit in memory.

@@ -60,7 +60,8 @@ class Agreement:
             "icc_f_interval": list(self.f_interval),
         }
         if len(self.spearman) == 1:
-            (rho,), (_, raw), (_, root) = self.spearman.values(), *self.limits().iterrows()
+            (rho,) = self.spearman.values()
+            raw, root = self.limits().itertuples()
             results |= {"spearman": rho.value, "spearman_interval": [rho.low, rho.high]}
             results |= {"bias": raw.bias, "sd": raw.sd, "limits": [raw.low, raw.high]}
             results |= {"cube_root_bias": root.bias, "cube_root_sd": root.sd}

@@ -1,0 +1,114 @@
+# Where the book has its counterpart of each entry in published/. The fields are those of
+# neurovasc.book.ledger.Entry. An entry needs the paper's private data unless it says otherwise.
+
+meijs.table1: {private: false, note: "A survey of other work, with nothing to recompute."}
+meijs.table2: {notebook: vessels_observers, function: vessels.evaluate_cohort.compare_observers, shows: [table2]}
+meijs.table3: {notebook: vessels_evaluate, function: vessels.evaluate_cohort.evaluate_vessels, shows: [table3, table3_all_voxels]}
+meijs.figure1: {note: The book has no counterpart.}
+meijs.figure2: {note: The book has no counterpart.}
+meijs.figure3: {notebook: vessels_observers, function: report.vessel_scores.box_plot, shows: [dice]}
+meijs.figure4: {note: The book has no counterpart.}
+meijs.figure5: {note: The book has no counterpart.}
+meijs.figure6: {note: The book has no counterpart.}
+meijs.figure7: {note: The book has no counterpart.}
+meijs.figure8: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [dice]}
+meijs.figure9: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [mhd]}
+meijs.figure10: {note: The book has no counterpart.}
+meijs.figure11: {note: The book has no counterpart.}
+meijs.figure12: {notebook: vessels_evaluate, function: report.flow.flow_chart, shows: [flow]}
+
+meijs.dice: &vessel_score {notebook: vessels_evaluate, function: vessels.evaluate.score_vessels}
+meijs.hd: *vessel_score
+meijs.mhd: *vessel_score
+meijs.hd95: *vessel_score
+meijs.cmd: *vessel_score
+meijs.avd: *vessel_score
+meijs.sensitivity: *vessel_score
+meijs.specificity: *vessel_score
+meijs.accuracy: *vessel_score
+meijs.interobserver_dice: {notebook: vessels_observers, function: vessels.evaluate_cohort.compare_observers}
+meijs.failures: {notebook: vessels_evaluate, function: vessels.evaluate_cohort.evaluate_vessels}
+
+meijs.men: &meijs_audit {notebook: paper_audit, function: book.audit.meijs.audit_meijs}
+meijs.tested: *meijs_audit
+meijs.component_volume: {<<: *meijs_audit, private: false}
+meijs.patients: &meijs_input {<<: *meijs_audit, input: true}
+meijs.excluded: *meijs_input
+meijs.training: *meijs_input
+meijs.annotated: *meijs_input
+meijs.voxel: {<<: *meijs_input, private: false}
+meijs.component_voxels: {<<: *meijs_input, private: false}
+meijs.age: {note: Describes the paper's cohort.}
+
+bortsova.table1: {notebook: stroke_risk, function: stats.describe.baseline_table, shows: [baseline]}
+bortsova.table2: {notebook: icac_evaluate, function: icac.evaluate.evaluate_icac, shows: [table2]}
+bortsova.table3: {note: The book has no counterpart.}
+bortsova.table_e1: {notebook: icac_evaluate, function: icac.evaluate.evaluate_icac, shows: [table_e1]}
+bortsova.table_e2: {notebook: icac_external, function: icac.external_tables.table_e2, shows: [table_e2]}
+bortsova.folds: {notebook: icac_evaluate, function: icac.evaluate.across_folds, shows: [folds]}
+bortsova.figure1: {notebook: stroke_risk, function: io.survival.read_survival, shows: [flow]}
+bortsova.figure2: {note: The book has no counterpart.}
+bortsova.figure3: {notebook: icac_evaluate, function: report.calcium_scores.curve_plot, shows: [curves]}
+bortsova.figure4: {notebook: agreement, function: stats.agreement.bland_altman, shows: [bland_altman]}
+bortsova.figure5: {notebook: icac_evaluate, function: report.calcium_scores.slice_plot, shows: [examples]}
+bortsova.figure_e1: {note: The book has no counterpart.}
+bortsova.figure_e2: {notebook: icac_external, function: report.calcium_scores.slice_plot, shows: [kernels]}
+bortsova.figure_e3: &sharp {notebook: icac_external, function: icac.external.validate_externally, shows: [examples]}
+bortsova.figure_e4: *sharp
+bortsova.figure_e5: {notebook: icac_lesions, function: icac.lesions.histograms, shows: [histograms]}
+bortsova.figure_e6: {notebook: icac_lesions, function: icac.lesions_risk.lesion_risk, shows: [excluded]}
+bortsova.figure_e7: {notebook: icac_lesions, function: icac.lesions_risk.lesion_risk, shows: [dense_added]}
+
+bortsova.recall: &calcium_score {notebook: icac_evaluate, function: icac.evaluate.evaluate_icac}
+bortsova.precision: *calcium_score
+bortsova.f1: *calcium_score
+bortsova.observer_recall: *calcium_score
+bortsova.observer_precision: *calcium_score
+bortsova.seconds: {private: false, note: "A time on the authors' hardware. [Ours](speed.md) is measured against a baseline on one machine."}
+
+bortsova.icc: &icc {notebook: agreement, function: stats.agreement.icc, note: The simulation was set to the published value.}
+bortsova.observer_icc: *icc
+bortsova.spearman: &spearman {notebook: agreement, function: stats.agreement.spearman}
+bortsova.observer_spearman: *spearman
+bortsova.icc_p: &compared {notebook: agreement, function: stats.raters.compare_agreements}
+bortsova.spearman_p: *compared
+
+bortsova.review_preferred: &bortsova_audit {notebook: paper_audit, function: book.audit.bortsova.audit_bortsova}
+bortsova.review_p: {notebook: paper_audit, function: stats.paired.wilcoxon_grades, private: false}
+
+bortsova.hr_presence_automatic: &hazard {notebook: stroke_risk, function: stats.survival.associate}
+bortsova.hr_presence_manual: *hazard
+bortsova.hr_presence_p: *hazard
+bortsova.hr_per_sd_automatic: &set_hazard {<<: *hazard, note: The simulation was set to the published manual value.}
+bortsova.hr_per_sd_manual: *set_hazard
+bortsova.hr_per_sd_p: *hazard
+bortsova.hr_dense_added: &lesion_risk {notebook: icac_lesions, function: icac.lesions_risk.lesion_risk}
+bortsova.hr_faint_added: *lesion_risk
+bortsova.hr_2012_automatic: &uncut {<<: *lesion_risk, note: The simulated follow-up is not cut at a date.}
+bortsova.hr_2012_manual: *uncut
+bortsova.hr_2012_p: {<<: *lesion_risk, shows: [hazard_ratios]}
+
+bortsova.external_failures: &external {notebook: icac_external, function: icac.external.validate_externally}
+bortsova.external_sigma: *external
+bortsova.external_tuning: {<<: *external, shows: [flow]}
+bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.external_tables.agreement_table}
+bortsova.external_spearman: *external_agreement
+bortsova.external_icc_unsmoothed: *external_agreement
+bortsova.external_spearman_unsmoothed: *external_agreement
+
+bortsova.lesion_median_hu: {notebook: icac_lesions, function: icac.lesions.lesion_edges}
+bortsova.false_lesion_share: &lesions {notebook: icac_lesions, function: icac.lesions.lesion_summary}
+bortsova.missed_lesion_share: *lesions
+
+bortsova.with_icac: &bortsova_input {<<: *bortsova_audit, input: true}
+bortsova.age_abstract: *bortsova_input
+bortsova.age_results: *bortsova_input
+bortsova.without_icac: *bortsova_audit
+bortsova.women: *bortsova_audit
+bortsova.scanner64: *bortsova_audit
+bortsova.subset_women: *bortsova_audit
+bortsova.subset_scanner64: *bortsova_audit
+bortsova.false_regions_automatic: *bortsova_audit
+bortsova.false_regions_manual: *bortsova_audit
+bortsova.missed_regions_automatic: *bortsova_audit
+bortsova.missed_regions_manual: *bortsova_audit
