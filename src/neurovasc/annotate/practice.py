@@ -1,0 +1,93 @@
+"""A simulated user, who knows the truth and clicks where the mask is most wrong."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from neurovasc.annotate import calcium, vessels
+from neurovasc.annotate.pick import NEIGHBOURS, Index, NoPickError, Voxels
+from neurovasc.image import Image
+from neurovasc.metrics.overlap import dice
+
+#: From a click, and whether it is to remove, to the voxels that it picks.
+Tool = Callable[[Index, bool], Voxels]
+
+
+def practise(
+    truth: np.ndarray,
+    tools: Sequence[Tool],
+    clicks: int,
+    start: np.ndarray | None = None,
+    seed: int = 0,
+) -> list[float]:
+    """Dice before the first click and after each one.
+
+    The user clicks in the thickest part of the largest error, give or take chance, with each tool
+    in turn until one helps. A click that makes the mask worse is undone, and still counts.
+    """
+    rng = np.random.default_rng(seed)
+    mask = np.zeros(truth.shape, bool) if start is None else start.copy()
+    given_up = np.zeros(truth.shape, bool)
+    scores = [dice(truth, mask)]
+    while len(scores) <= clicks and (wrong := (mask != truth) & ~given_up).any():
+        labels, _ = ndimage.label(wrong, NEIGHBOURS)
+        worst = np.nonzero(labels == np.bincount(labels[wrong]).argmax())
+        thickness = ndimage.uniform_filter(wrong.astype(np.float32), 3)[worst]
+        chosen = (thickness + rng.normal(0, 0.05, len(thickness))).argmax()
+        index = tuple(int(axis[chosen]) for axis in worst)
+        remove = bool(mask[index])
+        for tool in tools:
+            trial = mask.copy()
+            try:
+                trial[tool(index, remove)] = not remove
+            except NoPickError:
+                trial = mask
+            helped = (trial != truth).sum() < (mask != truth).sum()
+            mask = trial if helped else mask
+            scores.append(dice(truth, mask))
+            if helped:
+                break
+        else:
+            given_up[tuple(slice(max(at - 1, 0), at + 2) for at in index)] = True
+    return (scores + scores[-1:] * clicks)[: clicks + 1]
+
+
+def supervoxel_tools(image: Image) -> list[Tool]:
+    """Supervoxels, from the largest to the smallest."""
+
+    def tool(scale: float) -> Tool:
+        return lambda index, _: vessels.supervoxel(image, index, scale)
+
+    return [tool(scale) for scale in reversed(vessels.SCALES_MM)]
+
+
+def growing_tool(image: Image) -> Tool:
+    """Region growing with the panel's first settings."""
+    return lambda index, _: vessels.grow(image, index)
+
+
+def lesion_tool(scan: Image) -> Tool:
+    """A click on a whole lesion."""
+    return lambda index, _: calcium.bright_lesion(scan, index)
+
+
+def circling_tool(scan: Image, truth: np.ndarray, radius_mm: float = 2.5) -> Tool:
+    """A plain circle round the click, nudged to the middle of the true calcium near it."""
+
+    def tool(index: Index, remove: bool) -> Voxels:
+        radius = (radius_mm / 2 if remove else radius_mm) / scan.grid.spacing[1:]
+        centre = np.array(index[1:], float)
+        if not remove:
+            near = np.argwhere(truth[index[0]])
+            centre = near[np.linalg.norm((near - centre) / radius, axis=1) < 1].mean(axis=0)
+        return calcium.circle(scan, ring_of_points(index[0], centre, radius))
+
+    return tool
+
+
+def ring_of_points(depth: int, centre: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """An outline for :func:`~neurovasc.annotate.calcium.circle`, in indices of an axial scan."""
+    angles = np.linspace(0, 2 * np.pi, 33)
+    ring = centre + radius * np.column_stack([np.sin(angles), np.cos(angles)])
+    return np.insert(ring, 0, depth, axis=1)

@@ -1,0 +1,107 @@
+"""``neurovasc annotate``: check what is needed, open the window, and say what was saved."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+
+from neurovasc.annotate.case import Method, Options
+from neurovasc.annotate.store import TABLE, Store
+from neurovasc.annotate.work import Work
+from neurovasc.errors import InputError
+from neurovasc.io.cohort import is_table, read_cohort
+
+
+def annotate(
+    method: Method,
+    input: Path | str,
+    output_dir: Path | str,
+    mask: Path | str | None = None,
+    from_model: bool = False,
+    model: Path | str | None = None,
+    exposures: str | None = None,
+    series: str | None = None,
+) -> None:
+    """Annotate a scan, or each scan of a cohort table, in a napari window.
+
+    Each scan gets ``annotation.nii.gz`` in ``output_dir`` (for a cohort, in ``<id>/``), and
+    ``annotations.csv`` is the cohort with ``reference``, ``reference_origin``, ``region`` and
+    ``corrected`` filled in. Calling it again resumes.
+    """
+    require_window()
+    options = Options(
+        method,
+        Path(mask) if mask else None,
+        from_model or model is not None,
+        Path(model) if model else None,
+        exposures,
+        series,
+    )
+    work = start_work(Path(input), Path(output_dir), options)
+
+    import napari
+
+    from neurovasc.annotate.window import Window
+
+    window = Window(work)
+    try:
+        napari.run()
+    finally:
+        window.timer.stop()
+        work.flush()
+    print(summary(work.store))
+
+
+def start_work(input: Path, output_dir: Path, options: Options) -> Work:
+    """Open the first scan of ``input`` that is not finished."""
+    if options.mask and options.from_model:
+        raise InputError("Start from --mask or from the model, not from both.")
+    if options.mask and not options.mask.is_file():
+        raise InputError(f"{options.mask} does not exist. Name the mask's file.")
+    single = not is_table(input)
+    if options.mask and not single:
+        raise InputError(
+            f"{input} is a table, and --mask is for one scan. Name each row's mask in the "
+            "table's reference column."
+        )
+    if single:
+        given = {"series": options.series, "exposures": options.exposures}
+        row = {"id": "scan", "scan": input.resolve()} | {k: v for k, v in given.items() if v}
+        cohort = pd.DataFrame([row])
+    else:
+        cohort = read_cohort(input, require=["scan"])
+    # The table of a single scan may be given back, and its work lies beside it.
+    own = input.resolve() == output_dir.resolve() / TABLE and list(cohort["id"]) == ["scan"]
+    return Work(Store(output_dir, cohort, single or own), options)
+
+
+def summary(store: Store) -> str:
+    """How many scans have been annotated, and where their table is."""
+    if not (store.root / TABLE).is_file():
+        return "Nothing was marked, so nothing was saved."
+    table = read_cohort(store.root / TABLE)
+    states = table["annotation"]
+    return (
+        f"{(states == 'finished').sum()} finished, {(states == 'in progress').sum()} in progress, "
+        f"{(states == '').sum()} not begun: {store.root / TABLE}"
+    )
+
+
+def require_window() -> None:
+    """Stop, naming what is missing, unless napari is installed and a window can open."""
+    if find_spec("napari") is None:
+        raise InputError(
+            'Annotation needs napari, which is not installed: pip install "neurovasc[annotate]"'
+        )
+    # Without a display Qt aborts its process, so another process tries first.
+    probe = "from qtpy.QtWidgets import QApplication; QApplication([])"
+    tried = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
+    if tried.returncode:
+        lines = tried.stderr.strip().splitlines() or [""]
+        said = lines[-1] if lines[0].startswith("Traceback") else lines[0]
+        raise InputError(
+            "Annotation needs a display, and no window could open. Run it on a desktop, or "
+            f"connect with ssh -X; on Linux, Qt also needs libxcb-cursor0. Qt said: {said}"
+        )
