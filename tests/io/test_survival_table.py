@@ -166,7 +166,7 @@ def test_two_tables_are_joined_by_id_and_the_unmatched_listed(load, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"week": ROSSI["week"] - 2}, "column 'week'.*negative duration"),
+        ({"week": ROSSI["week"] - 4}, "column 'week'.*negative duration"),
         ({"week": END.dt.strftime("%Y%m%d")}, "column 'week'.*looks like a date"),
         ({"week": END}, "column 'week'.*duration=start,end"),
         ({"mar": 1}, "column 'mar': is constant"),

@@ -133,6 +133,8 @@ def test_numbers(tmp_path, text, expected):
         ("id,x\na,12,5\nb,3\nc,4", "line 2: has 3 cells, but the header has 2"),
         ("id,x\na,12,5\nb,3,5", "has 3 cells, but the header has 2"),
         ('id,x,note\na,1,"open\nb,2,c\nc,3,d', "line 2: a quotation mark is not closed"),
+        ('id,x\na,1\n"b,2\nc,3', "line 3: a quotation mark is not closed"),
+        ("id,x\n" + "".join(f"p{i},{i - 1}\n" for i in range(20)), "'-1' is negative, unlike"),
         ("id,x,X \na,1,2", "two columns are named"),
         ("id,xx\na,1", "no column 'x'. Did you mean 'xx'"),
         ("id,x\n", "no rows"),

@@ -13,7 +13,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
-_MISSING_CODE = re.compile(r"-9+|9{3,}")
+_MISSING_CODE = re.compile(r"-1|-9+|9{3,}")
 
 
 class NumeralError(ValueError):
@@ -91,13 +91,15 @@ def _decimal_mark(
 
 
 def _refuse_missing_codes(values: dict[str, float]) -> None:
-    """Stop at -99 among positive values, or at 999 far above all others."""
+    """Stop at -1 or -99 among positive values, or at 999 far above all others."""
     rest = [value for text, value in values.items() if not _MISSING_CODE.fullmatch(text)]
     for text in filter(_MISSING_CODE.fullmatch, values):
         code = values[text]
-        if len(rest) > 1 and (min(rest) >= 0 if code < 0 else code > 5 * max(rest)):
+        enough = len(rest) > (10 if code == -1 else 1)  # -1 is also a grade on a short scale
+        if enough and (min(rest) >= 0 if code < 0 else code > 5 * max(rest)):
+            odd = "negative, unlike the others" if code < 0 else "far above the others"
             raise NumeralError(
                 text,
-                "looks like a code for a missing value. Empty such cells; if it is a measurement, "
-                f"write it as {text}.0 in a CSV file.",
+                f"is {odd}, and looks like a code for a missing value. Empty such cells; "
+                f"if it is a measurement, write it as {text}.0 in a CSV file.",
             )

@@ -96,9 +96,10 @@ def _text(path: Path) -> list[Sheet]:
     reader = _csv_rows(text, delimiter)
     rows = _collect(path, ((reader.line_num, row) for row in reader))
     # An unclosed quote swallows the rows after it into one cell.
+    width = max((len(cells) for _, cells in rows), default=0)
     for line, cells in rows:
         for cell in cells:
-            if "\n" in cell and cell.splitlines()[-1].count(delimiter) >= len(cells) - 1 > 0:
+            if "\n" in cell and cell.count(delimiter) >= width - 1 > 0:
                 raise InputError(
                     f"{path.name}, line {line - cell.count(chr(10))}: a quotation mark is not "
                     "closed, and takes in the rows below. Remove or close it."

@@ -208,7 +208,7 @@ def _events(table: pd.DataFrame, column: str, event_value: str) -> pd.Series:
         way_out = f"In a table of results, your own column is named input_{column}."
     if event_value:
         events = coding.matches(table, column, event_value.split("|"))
-    elif re.search(r"cens|cnsr|alive|surviv|free", column, re.I):
+    elif re.search(r"censor|cens$|cnsr|alive|surviv(ed|al|or)$|free", column, re.I):
         raise InputError(f"{place}: by its name, 1 may mean that there was no event. {way_out}")
     else:
         events = coding.yes_no(table, column, way_out)

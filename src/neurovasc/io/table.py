@@ -21,7 +21,7 @@ MISSING = frozenset(
 ) | {"#n/a", "#null!", "missing"}
 UNKNOWN = "unknown"  # missing among numbers and dates, but a level of its own among categories
 
-_SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|totaal|sum|mean|average|median|sd)\s*:?", re.I)
+_SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|totaal|sum|mean|average|median)([ :].*)?|sd", re.I)
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,/: -]*")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*([eE][-+]?\d+)?|inf)")
