@@ -52,7 +52,21 @@ def _apply(options: Namespace) -> int:
 
 
 def _inspect(options: Namespace) -> int:
-    raise NotImplementedError
+    from neurovasc.io.inspect import inspect_input
+    from neurovasc.io.table import write_table
+    from neurovasc.pretrained.header_checks import header_checks
+
+    # A draft is there to be edited, so an earlier one is never replaced.
+    if options.output and (options.output.exists() or options.output.suffix.lower() != ".csv"):
+        raise InputError(f"-o must name a new .csv file, and {options.output} is none.")
+    found = inspect_input(options.input, header_checks())
+    print(found.summary)
+    if options.output:
+        if found.table is None:
+            raise InputError("The input is a cohort table already. Leave out -o.")
+        options.output.parent.mkdir(parents=True, exist_ok=True)
+        write_table(found.table, options.output)
+    return int(not found.usable)
 
 
 def _annotate(options: Namespace) -> None:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import psutil
@@ -71,20 +71,33 @@ def _attempt(function: Callable[[Any], T], job: Any) -> T | Exception:
             return error
 
 
-def _local_cluster(jobs: int, memory_gb: float) -> Any:
+@contextmanager
+def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
+    import dask
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
     from distributed.system import MEMORY_LIMIT
 
     memory = min(MEMORY_LIMIT, psutil.virtual_memory().available)
     workers = max(1, min(CPU_COUNT, jobs, int(memory / 1e9 / memory_gb)))
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        # Dask's memory manager would pause on memory-mapped scans, which cost nothing.
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-        env=dict.fromkeys(_THREAD_VARIABLES, str(CPU_COUNT // workers)),
-    )
+    config = {
+        # Dask's own choice would leak into this process, and makes large arrays slow to allocate.
+        "distributed.nanny.pre-spawn-environ": {},
+        # Compiled code may hold the interpreter for long; a silent worker is not a dead one.
+        "distributed.scheduler.worker-ttl": None,
+        "distributed.worker.profile.enabled": False,
+    }
+    with (
+        dask.config.set(config),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # The memory manager would pause on memory-mapped scans, which cost nothing.
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            env=dict.fromkeys(_THREAD_VARIABLES, str(CPU_COUNT // workers)),
+        ) as cluster,
+    ):
+        yield cluster

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import nbformat
-from plotly.offline import get_plotlyjs
 
 from neurovasc.book.execute import NOTEBOOKS, execute_notebook
 from neurovasc.book.generated import generated_pages
@@ -100,7 +99,6 @@ def _stage(folder: Path) -> Path:
     for path in NOTEBOOKS.glob("*.ipynb"):
         shutil.copyfile(folder / "executed" / path.name, source / "notebooks" / path.name)
     shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
-    (source / "book/_static/plotly.min.js").write_text(get_plotlyjs(), encoding="utf-8")
     for name, text in generated_pages(folder / "outputs").items():
         (source / "book" / name).parent.mkdir(exist_ok=True)
         (source / "book" / name).write_text(text, encoding="utf-8")

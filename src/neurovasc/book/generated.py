@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from neurovasc.book.data_tables import data_tables
 from neurovasc.book.ledger import ledger_page
 from neurovasc.resources import PACKAGE
 
 _API_SECTIONS = {
     "core": "Images and cohorts",
     "io": "Reading and writing",
+    "registration": "Registration",
     "vessels": "Vessels",
     "icac": "Carotid calcium",
     "metrics": "Metrics",
@@ -22,9 +24,9 @@ _API_SECTIONS = {
 
 def generated_pages(outputs: Path) -> dict[str, str]:
     """MyST text by file name, for the notebook outputs in ``outputs``."""
-    pages = {"ledger.md": ledger_page(outputs)}
+    pages = {"ledger.md": ledger_page(outputs)} | data_tables()
     for section, title in _API_SECTIONS.items():
-        paths = PACKAGE.glob("*.py") if section == "core" else (PACKAGE / section).glob("*.py")
+        paths = PACKAGE.glob("*.py") if section == "core" else (PACKAGE / section).rglob("*.py")
         modules = [p.relative_to(PACKAGE.parent) for p in paths if not p.name.startswith("_")]
         names = sorted(".".join(module.with_suffix("").parts) for module in modules)
         pages[f"api/{section}.md"] = f"# {title}\n" + "".join(map(_module_section, names))

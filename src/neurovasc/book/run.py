@@ -76,7 +76,7 @@ class Run:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def say(self, text: str, **values: Any) -> None:
+    def say(self, text: str, /, **values: Any) -> None:
         """Show Markdown, with ``{name}`` fields filled in as plain text."""
         html = MarkdownIt("commonmark", {"html": False}).render(text)
         fields = re.compile(r"\{\w+[^{}]*\}")
