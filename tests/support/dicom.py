@@ -100,7 +100,7 @@ def zip_folder(folder, path):
 
 
 def tilted_grid(grid, degrees):
-    """An axial grid as a tilted gantry scans it: the planes turn, and the table still moves in z."""
+    """An axial grid as a tilted gantry scans it: the planes turn; the table still moves in z."""
     angle = np.radians(degrees)
     affine = grid.affine.copy()
     affine[:3, 1] = grid.spacing[1] * np.array([0, np.cos(angle), -np.sin(angle)])

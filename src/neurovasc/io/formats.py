@@ -153,6 +153,9 @@ def _nrrd(path: Path) -> VolumeFile:
     with path.open("rb") as file:
         lines = io.BytesIO(file.read(1 << 22))
     header = nrrd.read_header(lines)
+    detached = header.get("data file", header.get("datafile"))
+    if not detached and lines.tell() == path.stat().st_size:
+        raise truncated(path)
     if "space directions" not in header:
         raise _unoriented(path)
     sizes = [int(n) for n in header["sizes"]]
@@ -175,7 +178,6 @@ def _nrrd(path: Path) -> VolumeFile:
         if re.fullmatch(r"Segment\d+_Layer", key)
     ]
 
-    detached = header.get("data file", header.get("datafile"))
     data = _data_file(path, detached) if detached else path
     skips = any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip"))
     streamed = header["encoding"] in ("raw", "gzip", "gz") and not skips

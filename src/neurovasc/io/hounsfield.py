@@ -43,19 +43,21 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
 
     lowest, highest = float(values.min()), float(values.max())
     wide = np.sort(grid.spacing * grid.shape)[1] > _WHOLE_HEAD_MM
-    # One value alone may be padding that was offset with the rest, unless it is air's own.
-    air = -1024 <= lowest <= -990 or share(lowest + 0.5, -150) > 0.0005
-    if air:
-        if share(-200, 200) < 0.05 * share(-200, np.inf):
-            raise not_ct(path, "it holds no soft tissue near 0 HU")
-    elif share(1000, 1120) > 0.05 and share(1000, 1120) > 3 * share(1140, 1260) and highest > 1300:
+    # The lowest value alone proves no air, since padding may have been offset with the rest.
+    dark = share(lowest + 0.5, -150)
+    peak = share(1000, 1120) > max(0.05, 3 * share(1140, 1260))
+    if dark < 0.01 and peak and share(1300, np.inf) > 0.005:
         raise not_ct(
             path,
             "soft tissue lies near 1050, so the values look offset by 1024",
             "Subtract 1024, or convert the DICOM files again with their rescale intercept.",
         )
+    if -1024 <= lowest <= -990 or dark > 0.0005:
+        if share(-200, 200) < 0.05 * share(-200, np.inf):
+            raise not_ct(path, "it holds no soft tissue near 0 HU")
     elif (
         (wide and values.size == sample.size)
+        or (peak and share(1000, 1120) > 0.25)
         or (lowest >= 0 and share(0, 3) > 0.005)
         or share(-5, 5) > 0.3
         or share(-150, 120) < 0.15

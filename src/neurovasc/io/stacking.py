@@ -97,21 +97,46 @@ def _lattice(
             start = end
     usual = float(np.sort(steps)[(len(steps) - 1) // 2])
 
-    gaps = []
-    for index, length in enumerate(steps):
-        before = [run[2] for run in runs if run[0] <= index][-1:]
-        after = [run[2] for run in runs if run[1] > index][:1]
-        if length > 1.75 * max(before + after, default=usual):
-            gaps.append((float(positions[index]), float(positions[index + 1])))
+    gaps = tuple(
+        (float(positions[index]), float(positions[index + 1]))
+        for index in range(len(steps))
+        if _is_gap(steps, index, runs, usual)
+    )
 
     # The planes coincide with the longest run of the finest slices, which is the skull base's
     # in protocols that change step. A short overlap of two slabs does not count as such a run.
-    step, anchor = usual, positions[0]
-    runs = [run for run in runs if run[1] - run[0] >= 0.1 * len(steps)] or runs
-    if runs:
+    lasting = sum(end - start for start, end, _ in runs)
+    if lasting >= len(steps) / 2:
+        runs = [run for run in runs if run[1] - run[0] >= 0.1 * len(steps)] or runs
         finest = min(run[2] for run in runs)
         start, _, step = max((r for r in runs if r[2] < 1.1 * finest), key=lambda r: r[1] - r[0])
         anchor = positions[start]
+    else:  # with no lattice at all, fine planes give each slice close to its own share
+        regular = _is_multiple(steps, usual).all()
+        step, anchor = usual if regular else usual / 3, positions[0]
     first, last = (round(float(end - anchor) / step) for end in positions[[0, -1]])
     check_size(path, (last - first + 1, *shape))
-    return step, anchor + step * np.arange(first, last + 1), tuple(gaps)
+    return step, anchor + step * np.arange(first, last + 1), gaps
+
+
+def _is_multiple(length: np.ndarray, step: float) -> np.ndarray:
+    return _on_lattice(length - np.maximum(1, np.rint(length / step)) * step, step)
+
+
+def _is_gap(
+    steps: np.ndarray, index: int, runs: list[tuple[int, int, float]], usual: float
+) -> bool:
+    """Whether a step is a whole multiple of the steps on both sides, or far longer than they."""
+    before = [step for start, _, step in runs if start <= index][-1:]
+    after = [step for _, end, step in runs if end > index][:1]
+    sides = (before or after or [usual])[0], (after or before or [usual])[0]
+    if steps[index] < 1.75 * max(sides):
+        return False
+    return bool(
+        steps[index] > 3 * max(sides)
+        or (
+            _is_multiple(steps[index], max(sides))
+            and _is_multiple(steps[max(index - 1, 0) : index], sides[0]).all()
+            and _is_multiple(steps[index + 1 : index + 2], sides[1]).all()
+        )
+    )

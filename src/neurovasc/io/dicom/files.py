@@ -32,7 +32,8 @@ class Member(NamedTuple):
         plain = r"(im|img|image|ct|slice|frame|file|[a-z])?[._-]?0*\d{1,5}(\.(dcm|ima|dicom))?"
         if re.fullmatch(plain, name, re.IGNORECASE):
             return f"the file {name}"
-        return f"the file of {self.size} bytes whose name ends in '{name[-7:]}'"
+        end = re.search(r"\d{1,4}(\.(dcm|ima))?$", name, re.IGNORECASE)
+        return f"the file of {self.size} bytes" + (f" whose name ends in {end[0]}" if end else "")
 
 
 def list_members(path: Path) -> tuple[Member, ...]:

@@ -133,7 +133,8 @@ def _slices(member: Member, dataset: Dataset, at: int | None) -> tuple[list[Slic
     kind = top.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
     if at is None and syntax != DEFLATED:
         # A file cut within its header may end before it names its class, or in the middle of it.
-        is_ct = kind.startswith(_CT_IMAGE + ".") or _CT_IMAGE.startswith(kind)
+        is_ct = kind.startswith(_CT_IMAGE + ".") or kind == _CT_IMAGE
+        is_ct |= dataset.preamble is not None and _CT_IMAGE.startswith(kind)
         is_ct |= meta.text("MediaStorageSOPClassUID") == _CT_IMAGE or "PixelSpacing" in top
         uid = top.text("SeriesInstanceUID") if "SeriesNumber" in top else ""
         return [], Damage(member, uid) if is_ct else None
