@@ -1,6 +1,7 @@
 """3D scans in DICOM: encodings, geometry and damage."""
 
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -243,6 +244,16 @@ def test_truncated_last_slice_stops(tmp_path, syntax, keep):
     file.write_bytes(file.read_bytes()[:keep])
     with pytest.raises(InputError, match=r"IM0099\.dcm is truncated"):
         read_scan(file.parent)
+
+
+def test_wrong_checksum_in_a_zip_stops(tmp_path):
+    slices = slices_of(phantom(Grid.axial((3, 128, 128), 1)))
+    with zipfile.ZipFile(tmp_path / "scan.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in save(slices, tmp_path / "scan").iterdir():
+            archive.write(file, file.name)
+        archive.filelist[0].CRC ^= 1
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(tmp_path / "scan.zip")
 
 
 def test_truncated_zip_stops(tmp_path):

@@ -27,10 +27,9 @@ class Dataset(Settings):
     #: Where it lands in the data folder.
     file: str
     #: ``zip``: the source's files, zipped. ``curves``: its arrays, joined in a table.
-    #: ``included``: a file of the manifest's own.
-    form: Literal["zip", "curves", "included"]
+    form: Literal["zip", "curves"]
     #: The address of the source folder.
-    url: str = ""
+    url: str
     source: str
     licence: str
     credit: str
@@ -95,10 +94,8 @@ def _fetch(name: str, dataset: Dataset, manifest: Path) -> None:
             for member in digests:  # ZipInfo's fixed date makes the zip the same each time
                 data = (work / member).read_bytes()
                 archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED)
-    elif dataset.form == "curves":
-        _join_curves(name, dataset, work, made)
     else:
-        shutil.copyfile(manifest / Path(dataset.file).name, made)
+        _join_curves(name, dataset, work, made)
     right = _is_right(made, dataset, digests)
     if right:
         made.replace(target)

@@ -18,12 +18,13 @@ def mark_padding(array: np.ndarray) -> np.ndarray:
     if array.dtype != np.int16:
         whole = array.dtype.kind in "iu" and array.min() >= -32768 and array.max() <= 32767
         array = array.astype(np.int16 if whole else np.float32, copy=False)
+    floor = np.full(array.shape[1:], PADDING + 1, array.dtype)  # faster than a scalar
     for plane in array:  # one plane stays in the processor's cache
         if plane.dtype != np.int16 and not np.isfinite(plane).all():
             plane[~np.isfinite(plane)] = PADDING
         if plane.min() < PADDING:
             padding = plane < _LOWEST_MEASURED
-            np.maximum(plane, PADDING + 1, out=plane)
+            np.maximum(plane, floor, out=plane)
             plane -= padding
     return array
 

@@ -4,13 +4,19 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator
+from copy import copy
 from functools import lru_cache
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from isal import isal_zlib
+
 from neurovasc.errors import InputError
 from neurovasc.io.limits import MAX_FILES, MAX_UNZIPPED_BYTES
+
+_IN_MEMORY = 1 << 24
 
 
 class Member(NamedTuple):
@@ -25,6 +31,20 @@ class Member(NamedTuple):
 
     def open(self) -> IO[bytes]:
         return self.archive.open(self.name) if self.archive else (self.root / self.name).open("rb")
+
+    def open_whole(self) -> IO[bytes]:
+        """`open`, for a reader that needs all of the file. ISA-L inflates it thrice as fast."""
+        entry = self.archive.getinfo(self.name) if self.archive else None
+        small = entry and 0 < self.size <= _IN_MEMORY and entry.compress_size <= _IN_MEMORY
+        if not (self.archive and entry and small and entry.compress_type == zipfile.ZIP_DEFLATED):
+            return self.open()
+        packed = copy(entry)  # described as stored, the member comes out as it lies in the zip
+        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del packed.CRC
+        data = isal_zlib.decompressobj(-15).decompress(self.archive.read(packed), self.size)
+        if isal_zlib.crc32(data) != entry.CRC:
+            raise zipfile.BadZipFile
+        return BytesIO(data)
 
     def describe(self) -> str:
         """Words that point to the file, less any patient's name or UID in its own name."""

@@ -49,7 +49,7 @@ def _stored(path: Path, frames: list[Slice]) -> Iterator[np.ndarray]:
     """The stored values of frames of one file."""
     member = frames[0].member
     try:
-        with member.open() as file:
+        with member.open_whole() as file:
             if frames[0].offset is None:
                 yield from _decoded(path, file.read(), frames)
             else:
