@@ -58,7 +58,7 @@ def main():
     ratio = {
         "job": f"All vessel measures of one pair of {np.count_nonzero(reference.array):,} "
         "reference voxels, with and without the ring",
-        "baseline": "MedPy's hd95 alone",
+        "baseline": "MedPy's hd95 alone, on the same 26-neighbour contours",
         "baseline_s": baseline,
         "neurovasc_s": ours,
         "target": 20,

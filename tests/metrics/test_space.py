@@ -62,6 +62,12 @@ def test_an_empty_segment_saved_as_one_voxel_is_empty_everywhere():
     assert not placed["reference"].array.any()
 
 
+def test_a_lesion_of_one_voxel_is_kept():
+    speck = block(0, 0, 0)
+    placed = on_one_grid({"reference": cropped(speck), "prediction": cropped(RIGHT)})
+    assert points(placed["reference"]) == points(speck)
+
+
 def test_a_grid_that_would_not_fit_in_memory_is_refused():
     huge = Image(LEFT.array, Grid.axial(GRID.shape, GRID.spacing * 1000))
     with pytest.raises(InputError, match="voxel sizes"):

@@ -41,6 +41,13 @@ def round_the_calcium(masks: Mapping[str, Image], scan: Image | None = None) -> 
     return {name: place(image, grid) for name, image in images.items()}
 
 
+def circled_calcium(outline: Image, scan: Image) -> Image:
+    """The voxels of an annotation that exceed 130 HU, on a small part of the scan's grid."""
+    images = round_the_calcium({"reference": outline}, scan)
+    drawn = images["reference"]
+    return drawn.with_array(drawn.array & (images["scan"].array > THRESHOLD_HU))
+
+
 def overlap_volumes(reference: Image, prediction: np.ndarray) -> dict[str, float]:
     """True positive, false positive and false negative volume, by the names in ``VOLUMES``."""
     counts = count_overlap(reference.array, prediction).scaled(reference.grid.voxel_volume)
@@ -89,7 +96,8 @@ class IcacEvaluation:
         for column in self.cases.observers():
             if len(read := self.accepted(column)):
                 name = column.replace("observer", "observer ").replace("_", " ")
-                groups[f"Model on the scans of {name}"] = self.accepted().loc[read.index]
+                if column == "observer2" or len(read) < len(self.accepted()):
+                    groups[f"Model on the scans of {name}"] = self.accepted().loc[read.index]
                 groups[name.capitalize()] = read
         return stack({name: summarise(scores) for name, scores in groups.items()})
 
@@ -116,14 +124,15 @@ class IcacEvaluation:
         f1 = self.per_scan().query("reference_mm3 > 0")["f1"].sort_values(ascending=False)
         cases = [case for case in map(self.cases.case, f1.index) if case.has("scan")]
         places = {len(cases) // 2: "Median", 0: "Best", len(cases) - 1: "Worst"} if cases else {}
-        return {
-            f"{places[n]}: {cases[n].row['id']}": {
-                "scan": cases[n].read_scan(),
-                "Manual": cases[n].read("reference"),
+        examples = {}
+        for n, rank in sorted(places.items()):
+            scan = cases[n].read_scan()
+            examples[f"{rank}: {cases[n].row['id']}"] = {
+                "scan": scan,
+                "Manual": circled_calcium(cases[n].read("reference"), scan),
                 "Automatic": cases[n].read("prediction"),
             }
-            for n in sorted(places)
-        }
+        return examples
 
     def per_scan(self) -> pd.DataFrame:
         """A row for every id, with the volumes that ``agreement`` and ``stroke_risk`` take.
@@ -158,6 +167,8 @@ def evaluate_icac(
     Where a row has a ``scan``, annotations and maps keep only voxels above 130 HU. A prediction
     is judged as it is. ``cut_off`` turns a single network's map into a mask.
     """
+    if not 0 < cut_off < 1:
+        raise InputError(f"cut_off is {cut_off:g}. Give a probability between 0 and 1.")
     cases = Cases(read_cohort(cohort, require=["reference", "prediction"]), decisions)
     observers = cases.observers()
     maps = [column for column in cases.table if column.startswith("probability")]
@@ -182,7 +193,7 @@ def evaluate_icac(
 
 def _score_case(
     case: Case, observers: list[str], maps: list[str], cut_off: float
-) -> tuple[dict[str, dict[str, float]], Sweep | None, dict[str, object]]:
+) -> tuple[dict[str, dict[str, float]], Sweep | None, dict[str, float]]:
     if case.status != OK:
         observers, maps = [], []
     observers, maps = ([name for name in names if case.has(name)] for names in (observers, maps))

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.align import align_scan
-from neurovasc.icac.evaluate import overlap_volumes, round_the_calcium
+from neurovasc.icac.evaluate import circled_calcium, overlap_volumes
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import AlignedScan, Rule, align, predict
-from neurovasc.icac.settings import THRESHOLD_HU
-from neurovasc.image import Image, reorient
+from neurovasc.image import AIR, Image, reorient, resample
 from neurovasc.io.cases import OK, Case, Cases
 from neurovasc.io.cohort import read_cohort
 from neurovasc.io.published import published
@@ -23,6 +22,7 @@ from neurovasc.metrics.space import place
 #: The paper's search, in pixels of the aligned grid.
 SIGMAS = tuple(n / 10 for n in range(1, 11))
 TUNING, TEST = "tuning", "test"
+_RULES: tuple[Rule, ...] = ("original", "smoothed", "both")
 _EXAMPLES = 3
 
 
@@ -128,7 +128,7 @@ def validate_externally(
         shown = []
         for n, each in runs:
             prediction = predict(aligned, models[n], each)
-            for rule in get_args(Rule) if each else ["both"]:
+            for rule in _RULES if each else _RULES[-1:]:
                 found = prediction.probability(rule=rule).array > models[n].settings.cut_off
                 volumes = overlap_volumes(manual, found)
                 volumes["fn_mm3"] += outside
@@ -139,7 +139,8 @@ def validate_externally(
         if shown:
             # A copy, or the view would keep the whole scan alive.
             region = aligned.region.with_array(aligned.region.array.copy())
-            smoothed = aligned.to_region(shown[1][1])
+            to_head = np.linalg.inv(aligned.alignment.transform)
+            smoothed = resample(shown[1][1], region.grid, to_head, fill=AIR)
             examples.append(
                 Example(case.row["id"], region, smoothed, manual, shown[0][0], shown[1][0])
             )
@@ -158,10 +159,7 @@ def _prepare(
 ) -> tuple[AlignedScan, Image, float]:
     """The aligned scan, its reference within the model's reach, and the volume beyond that."""
     scan = case.read_scan()
-    images = round_the_calcium({"reference": case.read("reference")}, scan)
-    drawn = images["reference"].with_array(
-        images["reference"].array & (images["scan"].array > THRESHOLD_HU)
-    )
+    drawn = circled_calcium(case.read("reference"), scan)
     facts = scans[case.index] = {"aligned": False}
     try:
         alignment = align_scan(reorient(scan), model.reference, model.settings.alignment)

@@ -64,7 +64,8 @@ def lesion_volumes(lesions: pd.DataFrame, ids: Sequence[str], edges: Edges) -> p
     }
     volume_ends, hu_ends = (np.append(e[1:], np.inf) for e in (edges.volume_mm3, edges.median_hu))
     # Grid by grid, since each Cox fit starts from its neighbour's.
-    for grid, i, j in product(GRIDS, *[range(len(edges.percentiles))] * 2):
+    bins = range(len(edges.percentiles))
+    for grid, i, j in product(GRIDS, bins, bins):
         start = edges.volume_mm3[i], edges.median_hu[j]
         if grid in ("manual", "automatic"):
             group = manual if grid == "manual" else automatic
@@ -98,6 +99,10 @@ def lesion_risk(
     edges = lesion_edges(lesions, percentiles)
     volumes = lesion_volumes(lesions, ids, edges)
     fits = bootstrap_cox(follow_up, volumes, "per_sd", replications, seed)
+    # A ratio that grows without bound, as when one person has all the volume, is no estimate.
+    for name, fit in fits.items():
+        if not np.isfinite(fit.value):
+            fits[name] = Estimate(np.nan, np.full_like(fit.draws, np.nan))
     measures, cells = [], []
     for name, fit in fits.items():
         with np.errstate(over="ignore"):

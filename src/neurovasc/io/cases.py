@@ -165,7 +165,7 @@ class Cases:
         """Sentences on what was left out, and on whatever makes the scores look too good."""
         ok = self.table[self.status == OK]
         reasons = "".join(f"; {count:,} {why}" for why, count in self.left_out().items())
-        sentences = [f"Of {len(self.table):,} scans, {len(ok):,} are evaluated{reasons}."]
+        sentences = [f"Scans evaluated: {len(ok):,} of {len(self.table):,}{reasons}."]
         if not self._decided:
             sentences.append("No quality-control decisions were given, so none is rejected.")
         elif self._undecided:

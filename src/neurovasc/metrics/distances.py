@@ -74,7 +74,7 @@ def combine_distances(parts: Sequence[Distances]) -> Distances:
     if not parts:
         return Distances()
     values = np.array(parts)
-    return Distances(*values[:, :3].max(axis=0).tolist(), float(values[:, 3].mean()))
+    return Distances(*values.max(axis=0).tolist())._replace(cmd_mm=float(values[:, -1].mean()))
 
 
 @numba.njit(cache=True)

@@ -38,7 +38,7 @@ def marked_grid(grid: Grid, images: Iterable[Image]) -> Grid:
 def common_grid(images: Mapping[str, Image]) -> Grid:
     """The grid of :func:`on_one_grid`."""
     # An editor may save an empty segment as one voxel anywhere, which says nothing of the space.
-    placed = {name: image for name, image in images.items() if image.array.size > 1} or images
+    placed = {n: i for n, i in images.items() if i.array.size > 1 or i.array.any()} or images
     (first_name, first), *others = placed.items()
     low, high = np.zeros(3, int), np.array(first.grid.shape)
     # The widest first: a whole scan's mask vouches for two crops that do not meet.

@@ -19,9 +19,11 @@ Panel = tuple[str, Image, Mapping[str, Image]]
 def curve_plot(curves: Mapping[str, pd.DataFrame], summary: pd.DataFrame) -> Figure:
     """Bortsova's Figure 3. Dots are the groups of ``summary`` named Model; stars, observer 2."""
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4))
-    for (name, curve), colour in zip(curves.items(), (BLUE, GREEN), strict=False):
-        left.plot(100 * curve["recall"], 100 * curve["precision"], color=colour, label=name)
-        right.plot(curve["fpv_mm3"], 100 * curve["participant_recall"], color=colour)
+    for (name, curve), colour, line in zip(
+        curves.items(), (BLUE, GREEN), ("-", "--"), strict=False
+    ):
+        left.plot(100 * curve["recall"], 100 * curve["precision"], line, color=colour, label=name)
+        right.plot(curve["fpv_mm3"], 100 * curve["participant_recall"], line, color=colour)
     marks = {
         "Model": ("o", BLUE, 7),
         "Model on the scans of observer 2": ("o", GREEN, 5),
@@ -86,7 +88,7 @@ def volume_plot(volumes: pd.DataFrame) -> Figure:
 
 
 def slice_plot(
-    rows: Sequence[Sequence[Panel]], centres: Sequence[Image], size_mm: float = 40
+    rows: Sequence[Sequence[Panel]], centres: Sequence[Image], size_mm: float = 50
 ) -> Figure:
     """Rows of axial close-ups. Each row shows the fullest slice of its mask in ``centres``."""
     figure, axes = plt.subplots(

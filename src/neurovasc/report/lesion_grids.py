@@ -37,9 +37,9 @@ def grid_plot(panels: Mapping[str, Panel], edges: Edges, *, below: bool = False)
     rows = -(-len(panels) // 2)
     figure, axes = plt.subplots(rows, 2, figsize=(10.5, 4.5 * rows), squeeze=False)
     ratios = _finite([part[column] for part, column, p in panels.values() if not p])
-    reach = max(
-        np.abs(_finite([part[column] for part, column, p in panels.values() if p])).max(), 0.01
-    )
+    differences = _finite([part[column] for part, column, p in panels.values() if p])
+    # A scale of at least 0.1, so that colours do not blow up differences in the third decimal.
+    reach, spare = max(np.abs(differences).max(), 0.05), max(0.1 - np.ptp(ratios), 0) / 2
     for ax, (title, (part, column, p)) in zip(axes.flat, panels.items(), strict=False):
         cells = _cells(part, column).replace([np.inf, -np.inf], np.nan)
         if p:
@@ -47,7 +47,7 @@ def grid_plot(panels: Mapping[str, Panel], edges: Edges, *, below: bool = False)
             style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
             style |= {"annot": stars, "fmt": "", "annot_kws": {"size": 11 - len(cells) // 4}}
         else:
-            style = {"cmap": "viridis", "vmin": ratios.min(), "vmax": ratios.max()}
+            style = {"cmap": "viridis", "vmin": ratios.min() - spare, "vmax": ratios.max() + spare}
             style |= {"annot": len(cells) <= 8, "fmt": ".2f"}
         label = "Difference in hazard ratio" if p else "Hazard ratio per SD"
         _heat(ax, cells, edges, label, below, **style)

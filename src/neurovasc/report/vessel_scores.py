@@ -31,7 +31,7 @@ def box_plot(
         part[list(columns.values())].set_axis(list(columns), axis=1).melt().assign(group=name)
         for name, part in groups.items()
     ).reset_index(drop=True)
-    figure, ax = plt.subplots(figsize=(min(2.5 + 1.1 * len(groups), 16), 3.6))
+    figure, ax = plt.subplots(figsize=(np.clip(2.5 + 1.1 * len(groups), 5.2, 16), 3.6))
     shared = {"data": values, "x": "group", "y": "value", "hue": "variable", "ax": ax}
     shared |= {"order": list(groups), "palette": [BLUE, ORANGE][: len(columns)], "legend": False}
     if values["value"].notna().any():
@@ -41,7 +41,7 @@ def box_plot(
     handles = handles if len(columns) > 1 else []
     if published is not None:
         at = np.arange(len(groups)) - 0.2 * (len(columns) - 1)
-        style = {"color": VERMILION, "markeredgecolor": "white", "label": "Published mean"}
+        style: dict = {"color": VERMILION, "markeredgecolor": "white", "label": "Published mean"}
         handles += ax.plot(at, published.reindex(list(groups)), "D", zorder=5, **style)
     names = [f"{fill(name, 12)}\nn = {len(part)}" for name, part in groups.items()]
     ax.set_xticks(range(len(groups)), names)

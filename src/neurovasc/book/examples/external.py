@@ -10,8 +10,8 @@ SHARP = replace(PROTOCOL, kernel="sharp", noise=70.0)
 
 
 def example_sharp_cohort() -> Path:
-    """The table of ten people whom no example model was trained on."""
-    folder = cached("icac_sharp", lambda to: write_icac_cohort(to, 10, 77, protocol=SHARP))
+    """The table of eight people whom no example model was trained on."""
+    folder = cached("icac_sharp", lambda to: write_icac_cohort(to, 8, 70, protocol=SHARP))
     return folder / "cohort.csv"
 
 
