@@ -129,7 +129,7 @@ QUICK = IcacSettings(
         training_patches=100,
         validation_patches=24,
         optimizer="muon",
-        learning_rate=1e-2,
+        learning_rate=2e-2,
         cosine_decay=True,
         calcium_share=0.5,
     ),

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.cluster import spread
+from neurovasc.cohort import _set_aside as set_aside
 from neurovasc.errors import InputError
 from neurovasc.icac.dataset import Case, prepare_case, read_row
 from neurovasc.icac.ensemble import fit_ensemble, scans_seen
@@ -37,15 +38,26 @@ class Cohort(NamedTuple):
     #: Holds the aligned scans and the checkpoints.
     work: Path
 
+    def discard(self) -> None:
+        """Remove the aligned scans and the checkpoints, once the results are safe."""
+        shutil.rmtree(self.work)
+
 
 @contextmanager
-def prepared(
+def prepared(cohort: Path, start: IcacModel, work: Path) -> Iterator[Cohort]:
+    """:func:`prepare_cohort`, discarded if the block ends without error."""
+    ready = prepare_cohort(cohort, start, work)
+    yield ready
+    ready.discard()
+
+
+def prepare_cohort(
     cohort: Path, start: IcacModel, work: Path, scheduler: str | None = None
-) -> Iterator[Cohort]:
+) -> Cohort:
     """Align every scan of a table with ``id``, ``scan`` and ``reference``.
 
     A scan that fails gets a reason and is left out. ``work`` keeps the aligned scans and the
-    checkpoints for a run that is interrupted, and they are removed when the block ends well.
+    checkpoints for a run that is interrupted.
     """
     table = read_cohort(cohort, require=("scan", "reference")).reset_index(drop=True)
     work = Path(work).resolve() / "icac-training"
@@ -60,8 +72,9 @@ def prepared(
         )
     )
     cases = {row: case for row, case in sorted(outcomes.items()) if isinstance(case, Case)}
+    table = set_aside(table, ["status", "reason", "reference_mm3", "outside_mm3"])
     table["status"] = ["ok" if row in cases else "failed" for row in table.index]
-    table["reason"] = ["" if row in cases else str(outcomes[row]) for row in table.index]
+    table["reason"] = [_reason(outcomes[index], row) for index, row in table.iterrows()]
     for name in "reference_mm3", "outside_mm3":
         table[name] = pd.Series({row: getattr(case, name) for row, case in cases.items()})
     if not cases:
@@ -71,8 +84,7 @@ def prepared(
             f"{cohort}: no reference marks a voxel above 130 HU near the carotids, so there is "
             "nothing to learn. Check that each reference belongs to its scan."
         )
-    yield Cohort(table, cases, work)
-    shutil.rmtree(work)
+    return Cohort(table, cases, work)
 
 
 def train_icac(cohort: Cohort, start: IcacModel, folder: Path, seed: int = 0) -> IcacModel:
@@ -112,7 +124,7 @@ def cross_validate(
                 raise outcome
             results |= dict(zip(rows.index[splits[fold].test], outcome, strict=True))
         found = pd.DataFrame.from_dict(results, orient="index").astype({"fold": "Int64"})
-        table = cohort.table.drop(columns=found.columns, errors="ignore").join(found)
+        table = set_aside(cohort.table, list(found)).join(found)
         files = [name for name in found if name.startswith(("prediction", "probability"))]
 
         def under(root: Path) -> pd.DataFrame:
@@ -121,6 +133,16 @@ def cross_validate(
 
         write_table(under(staging), staging / "results.csv")
     return under(folder)
+
+
+def _reason(outcome: Case | Exception, row: pd.Series) -> str:
+    if isinstance(outcome, Case):
+        return ""
+    reason = str(outcome) if isinstance(outcome, InputError) else repr(outcome)
+    for column in "reference", "region", "scan":  # folder names hold patients' names
+        if row.get(column):
+            reason = reason.replace(str(row[column]), f"The {column}")
+    return reason
 
 
 def _splits(cohort: Cohort, start: IcacModel, folds: int, seed: int) -> list[Split]:
@@ -161,7 +183,7 @@ def _run_fold(
         for name, image in images.items():
             write_image(image, to / files[name])
         if scan.source.corrected:
-            write_image(scan, to / "scans" / row["id"] / "scan.nii.gz")
+            write_image(scan, to / "scans" / row["id"] / "scan_corrected.nii.gz")
         extras = {"cut_off": model.settings.cut_off, "doubt": result.doubt}
         results.append({"fold": fold, **files, **result.values, **extras})
     return results

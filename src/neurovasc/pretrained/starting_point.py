@@ -16,12 +16,28 @@ def untrained(settings: IcacSettings, preset: str | None = None) -> IcacModel:
     return IcacModel(settings, {}, reference_image(), MEAN_CAROTID, {"preset": preset})
 
 
-def starting_point(preset: str | None = None, model: Path | None = None) -> IcacModel:
-    """The start of a training, with its schedule.
+def starting_point(
+    preset: str | None = None,
+    model: Path | None = None,
+    *,
+    epochs: int | None = None,
+    folds: int | None = None,
+) -> IcacModel:
+    """The start of a training, with its schedule; ``epochs`` and ``folds`` override that.
 
     A ``preset`` trains from random weights. Otherwise training goes on from ``model``, or from
     the shipped model; if there is none, the preset is ``siphon``. It is never ``quick`` unasked.
     """
+    if epochs is not None and epochs < 1:
+        raise InputError(f"epochs is {epochs}. Give 1 or more.")
+    if folds is not None and folds < 2:
+        raise InputError(f"folds is {folds}. Cross-validation needs 2 or more.")
+    start = _choose(preset, model)
+    settings = start.settings.with_training(epochs=epochs or start.settings.training.epochs)
+    return replace(start, settings=settings.model_copy(update={"folds": folds or settings.folds}))
+
+
+def _choose(preset: str | None, model: Path | None) -> IcacModel:
     if preset is not None:
         if model is not None:
             raise InputError("A preset trains from scratch. Name a preset or a model, not both.")
@@ -31,6 +47,6 @@ def starting_point(preset: str | None = None, model: Path | None = None) -> Icac
     try:
         folder = model or shipped_model("icac")
     except InputError:
-        return starting_point("siphon")
+        return _choose("siphon", None)
     trained = IcacModel.load(folder)
     return replace(trained, settings=fine_tuning(trained.settings))

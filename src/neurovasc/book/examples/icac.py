@@ -1,5 +1,6 @@
-"""The simulated calcium cohort that several notebooks share, and toy models trained on it."""
+"""The simulated calcium cohort that several notebooks share, and a cross-validation on it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from neurovasc.book.cache import cached
@@ -17,11 +18,21 @@ def example_cohort() -> Path:
     return cached("icac_cohort", lambda to: write_icac_cohort(to, COUNT, SEED)) / "cohort.csv"
 
 
+def example_new_scans() -> Path:
+    """The table of three more scans, which no example model has seen."""
+    return cached("icac_new", lambda to: write_icac_cohort(to, 3, SEED + 1)) / "cohort.csv"
+
+
 def example_cross_validation() -> Path:
-    """``results.csv`` of a cross-validation with the ``quick`` preset on that cohort."""
+    """``results.csv`` of a three-fold cross-validation on that cohort.
+
+    Each fold takes the shipped model a few steps further; without one, it trains ``quick``.
+    """
 
     def build(folder: Path) -> None:
-        start = starting_point("quick")
+        start = starting_point(folds=3, epochs=1)
+        brief = start.settings.with_training(training_patches=32, validation_patches=16)
+        start = replace(start, settings=brief) if start.weights else starting_point("quick")
         with prepared(example_cohort(), start, folder / "work") as cohort:
             cross_validate(cohort, start, folder / "run", SEED)
 

@@ -1,0 +1,163 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from support.icac import TINY, random_weights
+from support.scans import assert_same, turned
+
+from neurovasc.errors import InputError, RefusedError
+from neurovasc.icac.align import Alignment
+from neurovasc.icac.contrast import has_contrast
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.segment import Prediction, align, predict, segment_icac, summarise
+from neurovasc.icac.texture import smooth
+from neurovasc.image import Grid, Image, Source, transform_points
+from neurovasc.io.write import write_image
+from neurovasc.pretrained.starting_point import untrained
+from neurovasc.simulate.head import make_head
+from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.scanner import Protocol, blur
+
+SEED, FIELD = 7, (60, 96, 96)
+
+
+@pytest.fixture(scope="module")
+def case():
+    return simulate_icac(SEED, volume=150, field=FIELD)
+
+
+@pytest.fixture(scope="module")
+def model():
+    weights = {loss: random_weights(TINY.network, seed) for seed, loss in enumerate(TINY.losses)}
+    return replace(untrained(TINY), weights=weights)
+
+
+@pytest.fixture(scope="module")
+def aligned(case, model):
+    return align(case.scan, model)
+
+
+@pytest.fixture(scope="module")
+def found(aligned, model):
+    result = summarise(predict(aligned, model), model)
+    assert 50 < result.mask.volume < (aligned.region.array > 130).sum() * 0.36
+    return result
+
+
+def points_of(grid):
+    return grid.to_points(np.moveaxis(np.indices(grid.shape), 0, -1))
+
+
+def test_the_mask_is_on_the_scans_grid_and_above_130(case, found):
+    assert found.mask.grid.matches(case.scan.grid)
+    assert case.scan.array[found.mask.array].min() > 130
+    values = found.values
+    assert values["volume_mm3"] == pytest.approx(found.mask.volume)
+    assert values["left_mm3"] + values["right_mm3"] == pytest.approx(found.mask.volume)
+
+
+def test_the_order_of_the_axes_changes_nothing(case, model, found):
+    other = segment_icac(turned(case.scan, (2, 0, 1), (-1, 1, -1)), model)
+    assert_same(other.mask, found.mask)
+    assert other.values == pytest.approx(found.values, rel=1e-4)
+
+
+def test_volumes_of_a_known_ball_on_the_left_under_a_scaled_alignment(model):
+    grid = Grid.axial((90, 90, 140), 0.5, (100, 5, -4))
+    ball = np.linalg.norm(points_of(grid) - (113, 5, -4), axis=-1) < 7
+    transform = np.diag([1.05, 1.05, 1.05, 1])
+    transform[0, 3] = 100
+    # 130 HU itself is not calcium.
+    scan = Image(np.where(ball, 131, 130).astype(np.int16), grid)
+    known = align(scan, model, Alignment(transform, 0, 1))
+    crop = TINY.crop.grid()
+    members = {
+        "dice": Image(np.full(crop.shape, 0.9), crop),
+        "focal": Image(np.full(crop.shape, 0.2), crop),
+    }
+    dense = replace(known, crop=known.crop.with_array(known.crop.array - 0.5))
+    values = summarise(Prediction(dense, 0.0, dense.crop, members), model).values
+    assert values["left_mm3"] == values["volume_mm3"] == pytest.approx(ball.sum() / 8)
+    assert values["aligned_mm3"] == pytest.approx(ball.sum() / 8 / 1.05**3, rel=0.03)
+    assert values["disputed_mm3"] == values["aligned_mm3"]
+
+
+def test_only_a_scan_beyond_the_models_limits_is_smoothed(aligned, model):
+    noise, sharpness = aligned.texture
+    limits = {"noise_limit_hu": 1.25 * noise, "sharpness_limit": 1.1 * sharpness}
+    model = replace(model, settings=TINY.model_copy(update=limits))
+    assert predict(aligned, model).sigma == 0
+    for protocol in Protocol(0.6, 1, "sharp", noise=5), Protocol(0.6, 1, "soft", noise=40):
+        scan = simulate_icac(SEED, volume=150, field=FIELD, protocol=protocol).scan
+        prediction = predict(align(scan, model, aligned.alignment), model)
+        assert prediction.sigma == 0.6
+        assert "smoothed" in summarise(prediction, model).notes[0]
+    before, after, both = (prediction.mask(rule=r).array for r in ("original", "smoothed", "both"))
+    assert (before != after).any()
+    np.testing.assert_array_equal(both, before & after)
+
+
+def test_smoothing_stays_within_the_axial_plane():
+    spot = Image(np.pad(np.ones((1, 1, 1), np.float32), 3), Grid.axial((7, 7, 7), 0.5))
+    spread = smooth(spot, 0.6).array
+    assert spread[3].sum() == pytest.approx(1)
+    assert spread[3, 3, 4] / spread[3, 3, 3] == pytest.approx(np.exp(-1 / (2 * 0.6**2)))
+
+
+def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
+    plain = simulate_icac(SEED, volume=0, field=FIELD)
+    arteries = np.vstack([carotid.points for carotid in make_head(SEED).carotids.values()])
+    points = transform_points(plain.pose, points_of(plain.scan.grid))
+    lumen = KDTree(arteries).query(points, distance_upper_bound=3)[0] < 2
+    with pytest.raises(RefusedError, match="arteries are filled"):
+        align(plain.scan.with_array(np.where(lumen, 300, plain.scan.array)), model)
+    with pytest.raises(RefusedError, match="header says so"):
+        align(replace(plain.scan, source=Source(contrast=True)), model, aligned.alignment)
+    heavy = simulate_icac(SEED, volume=1500, field=FIELD, protocol=Protocol(0.6, 3)).scan
+    assert not has_contrast(heavy, aligned.alignment.transform, model.course)
+
+
+def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):
+    with pytest.raises(RefusedError, match=r"6\.0 mm thick"):
+        align(blur(case.scan, Protocol(0.6, 6)), model, aligned.alignment)
+    heights = (*range(-40, 24, 4), *range(24, 100, 7))
+    uneven = replace(case.scan, source=Source(positions=heights, largest_step=7))
+    assert align(uneven, model, aligned.alignment).slice_mm == 4
+    with pytest.raises(InputError, match="slice missing"):
+        align(replace(case.scan, source=Source(gaps=((-1, 1),))), model, aligned.alignment)
+
+
+def test_a_scan_without_a_skull_base_is_refused(model):
+    vault = make_head(1).render(Grid.axial((30, 130, 110), 1.5, (0, 16, 75)))
+    with pytest.raises(RefusedError):
+        segment_icac(vault, model)
+
+
+def test_a_saved_model_gives_the_same_mask_with_one_thread_or_two(case, model, found, tmp_path):
+    model.save(tmp_path / "model")
+    write_image(case.scan, tmp_path / "scan.nii")
+    assert IcacModel.load(tmp_path / "model").settings == model.settings
+    script = (
+        "import numpy; from neurovasc.icac.segment import *; from neurovasc.io.scan import *; "
+        "found = segment_icac(read_scan('scan.nii'), IcacModel.load('model')); "
+        "numpy.save('mask', found.mask.array)"
+    )
+    masks = []
+    for threads in "12":
+        names = (
+            "OMP_NUM",
+            "NUMBA_NUM",
+            "OPENBLAS_NUM",
+            "ITK_GLOBAL_DEFAULT_NUMBER_OF",
+            "TF_NUM_INTRAOP",
+        )
+        env = os.environ | {f"{name}_THREADS": threads for name in names}
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)
+        masks.append(np.load(tmp_path / "mask.npy"))
+    np.testing.assert_array_equal(*masks)
+    # NIfTI rounds the geometry to single precision.
+    assert masks[0].sum() == pytest.approx(found.mask.array.sum(), rel=0.02)
