@@ -202,7 +202,7 @@ def require_slices(scan: Image, points: ArrayLike) -> None:
 
 def bounding_box(mask: np.ndarray, margin: ArrayLike = 0) -> Box:
     """The smallest box round the non-zero voxels plus a margin; an empty box if there are none."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     lines = mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)
     if not lines[0].any():
         return (slice(0, 0),) * 3

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from neurovasc.errors import InputError
 from neurovasc.image import PADDING, Image, acquired_step, resample
+from neurovasc.io.hounsfield import check_values, mark_padding
 from neurovasc.io.scan import read_scan, read_time_series
 
 
@@ -25,6 +26,10 @@ def test_heads(real_data, name, slices, spacing, padded):
     sample = scan.array[::3, ::3, ::3]
     assert (np.mean(sample == PADDING) > 0.2) == padded
     assert 10 < np.median(sample[abs(sample) < 100]) < 50  # soft tissue
+    grid = scan.grid.crop(np.s_[::3, ::3, ::3])
+    for offset in (1024, -1024):
+        with pytest.raises(InputError, match="offset"):
+            check_values(real_data, mark_padding(sample + offset), grid)
 
 
 def test_ge_tilt_and_steps(real_data):

@@ -129,9 +129,10 @@ def test_truncated_file_stops(tmp_path, suffix, compress, keep):
         read_scan(path)
 
 
-def test_wrong_gzip_checksum_stops(tmp_path):
+@pytest.mark.parametrize("at", [10, 2000], ids=["block header", "voxel"])
+def test_a_flipped_bit_in_a_gzip_stops(tmp_path, at):
     data = bytearray(gzip.compress(nifti(SCAN.array, GRID).to_bytes(), 0))
-    data[2000] ^= 1
+    data[at] ^= 6
     (tmp_path / "scan.nii.gz").write_bytes(data)
     with pytest.raises(InputError, match="damaged"):
         read_scan(tmp_path / "scan.nii.gz")

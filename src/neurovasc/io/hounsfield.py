@@ -54,8 +54,10 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
             "Subtract 1024, or convert the DICOM files again with their rescale intercept.",
         )
     if -1024 <= lowest <= -990 or dark > 0.0005:
-        if share(-200, 200) < 0.05 * share(-200, np.inf):
-            raise not_ct(path, "it holds no soft tissue near 0 HU")
+        # With 1024 subtracted twice, air passes for padding, tissue for air and bone for tissue.
+        suspect = wide and values.size < 0.65 * sample.size
+        if share(-200, 200) < (0.5 if suspect else 0.05) * share(-500, np.inf):
+            raise not_ct(path, "it holds too little soft tissue near 0 HU, as after an offset")
     elif (
         (wide and values.size == sample.size)
         or (peak and share(1000, 1120) > 0.25)

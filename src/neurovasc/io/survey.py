@@ -79,7 +79,7 @@ def survey(path: Path, checks: ModelChecks) -> list[Finding]:
     if not path.is_dir():
         return [examine(path, checks)] if is_volume_file(path) else list(_studies(path, checks))
     files = [path / member.name for member in list_members(path)]
-    findings = []
+    findings: list[Finding] = []
     studies, damages = find_studies(path)
     if studies or damages:
         findings += _studies(path, checks)

@@ -7,7 +7,8 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from neurovasc.errors import InputError
 
@@ -60,7 +61,7 @@ class VoxelStream:
                 if index == self.count - 1:
                     self._stream.read(1)  # reaching the end makes gzip verify its checksum
                     self._close()
-            except (OSError, EOFError, isal_zlib.error):
+            except (OSError, EOFError, IsalError):
                 self._close()
                 raise truncated(self.path) from None
         return array.astype(self.dtype.newbyteorder("="), copy=False)

@@ -54,6 +54,7 @@ class Attributes:
         if element is None or element.value is None:
             return ()
         value = element.value
+        values: tuple[float, ...]
         try:
             if type(value) is not bytes:
                 values = (float(value),)

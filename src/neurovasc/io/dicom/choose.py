@@ -43,7 +43,7 @@ def choose_stack(path: Path, stacks: list[Stack]) -> Stack:
     stacks = sorted((stack for stack in stacks if _contrast(stack) == least), key=_rank)
     if len(stacks) == 1:
         return stacks[0]
-    coverage = {}
+    coverage: dict[Stack, int] = {}
     for frame in group(stacks, lambda stack: stack.first.series.frame_of_reference):
         base = _skull_base(path, frame)
         coverage |= {stack: 1 if base is None else 2 * (not covers(stack, base)) for stack in frame}

@@ -47,8 +47,8 @@ def find_skull_base(path: Path, stack: Stack) -> np.ndarray | None:
 
 
 def covers(stack: Stack, base: np.ndarray) -> bool:
-    """Whether the stack holds 10 mm below ``base``, 12 mm above it and 20 mm to either side."""
-    points = base + np.array([[x, 0, z] for x in (-20, 20) for z in (-10, 12)])
+    """Whether the stack holds 8 mm below and above ``base``, and 20 mm to either side."""
+    points = base + np.array([[x, 0, z] for x in (-20, 20) for z in (-8, 8)])
     heights, margin = points @ stack.normal, np.median(np.diff(stack.heights))
     if heights.min() < stack.heights[0] - margin or heights.max() > stack.heights[-1] + margin:
         return False
