@@ -147,9 +147,8 @@ class VesselPanel(Panel):
             layer.contrast_limits_range = (-200, 1000)
         self.viewer.add_labels(case.region.array, name="subvolumes", scale=scale).contour = 1
         self._grid = self.viewer.add_labels(
-            np.zeros((1, 1, 1), np.uint16), name="supervoxels", scale=scale, opacity=0.35
+            np.zeros((1, 1, 1), np.uint16), name="supervoxels", scale=scale, opacity=0.25
         )
-        self._grid.contour = 1
         self._forget_block()
         self._show_picture()
 
@@ -212,7 +211,7 @@ class VesselPanel(Panel):
             self.viewer.layers.selection.active = mask
 
     def _hover(self, viewer: Any, event: Any) -> None:
-        """Outline the supervoxels round the pointer."""
+        """Tint the supervoxels round the pointer."""
         if self.tool.value != "Supervoxel" or viewer.dims.ndisplay == 3 or event.is_dragging:
             return
         grid = self.image.grid
@@ -225,7 +224,9 @@ class VesselPanel(Panel):
         self._grid.visible = True
 
     def _forget_block(self) -> None:
-        self._block, self._grid.visible = None, False
+        self._block = None
+        if "supervoxels" in self.viewer.layers:
+            self._grid.visible = False
 
     def _corner(self, box: Box) -> np.ndarray:
         return np.array([part.start for part in box]) * self.image.grid.spacing

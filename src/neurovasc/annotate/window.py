@@ -8,6 +8,7 @@ import napari
 import numpy as np
 from magicgui.widgets import ComboBox, Container, Label, PushButton
 from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QSizePolicy
 
 from neurovasc.annotate.panels import CalciumPanel, VesselPanel
 from neurovasc.annotate.pick import NoPickError
@@ -24,7 +25,7 @@ class Window:
 
     def __init__(self, work: Work) -> None:
         self.work = work
-        self.viewer = napari.Viewer(title="neurovasc annotate", axis_labels=("z", "y", "x"))
+        self.viewer = napari.Viewer(title="neurovasc annotate")
         kind = CalciumPanel if work.options.method == "icac" else VesselPanel
         self.panel = kind(self.viewer, self.touch)
         self.volumes, self.message = text_label(), text_label()
@@ -38,10 +39,13 @@ class Window:
         hint = text_label(self.panel.hint)
         widgets = [self.scans, *self.panel.widgets]
         rest = [*self.panel.buttons, undo, self.finish, self.volumes, self.message, hint]
-        box = Container(widgets=[Container(widgets=widgets), *rest], labels=False)
+        self._box = box = Container(widgets=[Container(widgets=widgets), *rest], labels=False)
         box.native.layout().addStretch()
         box.max_width = 340
-        self.viewer.window.add_dock_widget(box, name="Annotate", area="right")
+        # Given the container itself, napari would reset its choices whenever a layer changes.
+        self.viewer.window.add_dock_widget(box.native, name="Annotate", area="right")
+        room = box.native.screen().availableSize() * 0.9
+        self.viewer.window.resize(room.width(), room.height())
         self.panel.tool.changed.connect(self._take_up_tool)
         self.viewer.mouse_drag_callbacks.append(self._on_press)
         self.timer = QTimer(interval=SAVE_EVERY_MS, timeout=self._save)
@@ -89,6 +93,7 @@ class Window:
         marked = np.flatnonzero(case.mask.array.any(axis=(1, 2)))
         depth = marked[len(marked) // 2] if len(marked) else len(case.mask.array) // 2
         self.viewer.dims.set_point(0, depth * case.mask.grid.spacing[0])
+        self.viewer.dims.axis_labels = "z", "y", "x"
         self.viewer.reset_view()
         with self.scans.changed.blocked():
             self.scans.value = self.work.position
@@ -163,4 +168,5 @@ def text_label(text: str = "") -> Label:
     label = Label(value=text)
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
+    label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
     return label

@@ -35,7 +35,8 @@ class Midline:
 
     def _fit(self, band: int) -> tuple[np.ndarray, float]:
         spacing = self._scan.grid.spacing
-        start, stop = (np.array([band - 0.5, band + 1.5]) * _BAND_MM / spacing[0]).clip(0)
+        # With 20 mm on either side: the vault alone is too round to show the head's turn.
+        start, stop = (np.array([band - 2, band + 3]) * _BAND_MM / spacing[0]).clip(0)
         steps = np.maximum(1, np.round(_PIXEL_MM / spacing)).astype(int).tolist()
         box = slice(int(start), int(stop) + 1, steps[0]), *(slice(0, None, s) for s in steps[1:])
         slab = self._scan.crop(box)
@@ -53,14 +54,15 @@ def _mirror_line(slab: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     head = labels == np.bincount(labels[tissue]).argmax()  # not the headrest
     centre = np.argwhere(head).mean(axis=0) * pixel
     bone = ndimage.gaussian_filter((slab > _BONE_HU).mean(axis=0) * head, 1)
-    pixels = np.argwhere(bone > 0.2)
+    pixels = np.argwhere(bone > 0.1)
+    pixels = pixels[:: len(pixels) // 700 + 1]
     weights, places = bone[tuple(pixels.T)], pixels * pixel - centre
     best, normal, shift = 0.0, np.array([0.0, 1.0]), 0.0
     for angle in _ANGLES:
         across = np.array([np.sin(angle), np.cos(angle)])
         mirrored = places - 2 * (places @ across - _SHIFTS_MM[:, None])[..., None] * across
         indices = np.moveaxis((mirrored + centre) / pixel, -1, 0)
-        # A slight pull to upright decides where the bone is round, as at the top of the skull.
+        # A slight pull to upright settles a tie.
         scores = ndimage.map_coordinates(bone, indices, order=0) @ weights * (1 - 0.1 * angle**2)
         if scores.max() > best:
             best, normal, shift = scores.max(), across, _SHIFTS_MM[scores.argmax()]

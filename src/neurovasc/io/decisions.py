@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.io.cohort import read_cohort
-from neurovasc.io.mask import read_mask
+from neurovasc.io.table import cell_error, numbers, optional_column, texts
 
 FAILED, REJECTED = "failed to process", "rejected in quality control"
 
@@ -22,17 +22,15 @@ _SIDES = ("left_mm3", "right_mm3")
 def read_decisions(path: Path) -> pd.DataFrame:
     """A table with ``id`` and ``decision`` (accept, reject or empty), ``corrected``, or both."""
     table = read_cohort(path)
-    if (name := _column(table, "decision")) is not None:
-        spelt = _words(table[name])
-        if len(unknown := table.loc[~spelt.isin(_SPELLINGS), name]):
-            raise InputError(
-                f"{path}: the decision {unknown.iloc[0]!r} is neither accept nor reject. "
-                "Write one of the two, or leave the cell empty."
-            )
+    if name := optional_column(table, "decision"):
+        spelt = texts(table, name).str.lower()
+        if (unknown := ~spelt.isin(_SPELLINGS)).any():
+            problem = "is neither accept nor reject. Write one of the two, or leave it empty."
+            raise cell_error(table, name, unknown.idxmax(), problem)
         return table.drop(columns=name).assign(decision=spelt.map(_SPELLINGS))
     if "corrected" not in table:
         raise InputError(
-            f"{path} has no decision column and no corrected column. "
+            f"{path.name}: has no decision column and no corrected column. "
             "Name the file that the quality-control page saved."
         )
     return table.assign(decision="")
@@ -43,34 +41,31 @@ def usable_rows(
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows that were neither failed nor rejected, and how many left for each reason.
 
-    A ``corrected`` mask, named in either table, brings its row back and replaces its
+    A ``corrected`` mask (a ``Path``), named in either table, brings its row back and replaces its
     ``prediction`` and volumes. If that mask is also the row's ``reference``, the prediction stays
     the model's own, or the mask would be scored against itself. Scans without a decision are
     kept. The rows keep their index, and :func:`describe_quality` puts what happened into words.
     """
-    table = table.copy()
-    verdict = pd.Series("", index=table.index)
-    corrections = table
+    verdict, corrections = pd.Series("", table.index), _corrections(table)
     if decisions is not None:
-        saved = _matching(read_decisions(decisions), table, decisions)
+        saved = _lined_up(read_decisions(decisions), table, decisions)
         verdict = saved["decision"].fillna("")
-        if "corrected" in saved:
-            columns = [name for name in saved if name.startswith("corrected")]
-            corrections = saved[columns].combine_first(table.filter(columns))
+        corrections |= _corrections(saved)
 
-    corrected = _words(corrections.get("corrected", verdict.str[:0])) != ""
-    status = _column(table, "status")
-    failed = (_words(table[status]) == "failed") if status else pd.Series(False, table.index)
+    corrected = table.index.isin(list(corrections))
+    status = optional_column(table, "status")
+    failed = (texts(table, status).str.lower() == "failed") if status else verdict.isna()
+    table = _apply(table, corrections) if corrections else table.copy()
+    if status:
+        table.loc[failed & corrected, status] = "ok"
+    if "reason" in table:
+        table.loc[failed & corrected, "reason"] = ""
     failed &= ~corrected
     rejected = (verdict == "reject") & ~corrected & ~failed
-    for index in table.index[corrected]:
-        _correct(table, index, corrections.loc[index])
 
     kept = table[~failed & ~rejected].copy()
-    kept.attrs["quality"] = {
-        "corrected": int(corrected.sum()),
-        "undecided": int(((verdict == "") & ~corrected & ~failed).sum()) if decisions else 0,
-    }
+    undecided = (verdict == "") & ~corrected & ~failed
+    kept.attrs["quality"] = len(corrections), int(undecided.sum()) if decisions else 0
     counts = {FAILED: int(failed.sum()), REJECTED: int(rejected.sum())}
     return kept, {reason: count for reason, count in counts.items() if count}
 
@@ -80,63 +75,64 @@ def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
     total = len(kept) + sum(excluded.values())
     reasons = "".join(f"; {count:,} {reason}" for reason, count in excluded.items())
     text = f"Kept {len(kept):,} of {total:,} rows{reasons}."
-    facts = kept.attrs.get("quality", {})
-    if facts.get("corrected"):
-        text += f" Kept with a corrected mask: {facts['corrected']:,}."
-    if facts.get("undecided"):
-        text += f" Kept without a decision: {facts['undecided']:,}."
+    corrected, undecided = kept.attrs.get("quality", (0, 0))
+    if corrected:
+        text += f" Kept with a corrected mask: {corrected:,}."
+    if undecided:
+        text += f" Kept without a decision: {undecided:,}."
     return text
 
 
-def _column(table: pd.DataFrame, name: str) -> str | None:
-    return next((column for column in table if str(column).strip().lower() == name), None)
-
-
-def _words(cells: pd.Series) -> pd.Series:
-    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip().str.lower()
-
-
-def _matching(saved: pd.DataFrame, table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The saved rows, lined up with the table's."""
-    if (name := _column(table, "id")) is None:
-        raise InputError(f"{path} cannot be applied to a table without an id column. Add one.")
+def _lined_up(saved: pd.DataFrame, table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The saved rows, in the order and with the index of the table's."""
+    if (name := optional_column(table, "id")) is None:
+        raise InputError(
+            f"{path.name}: cannot be applied to a table without ids. Add an id column."
+        )
     ids = table[name].astype(str).str.strip()
     saved = saved.set_index("id")
-    if not ids.isin(saved.index).any():
-        raise InputError(
-            f"{path} names none of the table's ids. Name the decisions saved for this cohort."
-        )
     # A spreadsheet turns 007 into 7, and a rejection must not be lost with the zeros.
     missed = {text.lstrip("0").lower(): text for text in ids[~ids.isin(saved.index)]}
     for text in saved.index[~saved.index.isin(ids)]:
         if near := missed.get(text.lstrip("0").lower()):
-            raise InputError(f"{path} has the id {text!r} for {near!r}. Write it as in the table.")
+            raise InputError(
+                f"{path.name}: has the id {text!r} for {near!r}. Write it as in the table."
+            )
+    if not ids.isin(saved.index).any():
+        raise InputError(
+            f"{path.name}: names none of the table's ids. Name the decisions for this cohort."
+        )
     return saved.reindex(ids).set_axis(table.index)
 
 
-def _correct(table: pd.DataFrame, index: object, row: pd.Series) -> None:
-    path = Path(row["corrected"])
-    cells: dict[str, object] = {"corrected": path, "status": "ok", "reason": ""}
-    if "reference" not in table or not _same_file(table.at[index, "reference"], path):
-        cells["prediction"] = path
-    if "volume_mm3" in table:
-        cells["volume_mm3"] = volume = read_mask(path).volume
-        # Only the annotation tool knows the sides, and only while the mask is as it left it.
-        sides = pd.to_numeric(row.reindex([f"corrected_{s}" for s in _SIDES]), errors="coerce")
-        known = np.isclose(sides.sum(skipna=False), volume, rtol=1e-4, atol=0.01)
-        cells |= dict(zip(_SIDES, sides if known else [np.nan] * 2, strict=True))
-    if "status" in table and _words(table.loc[[index], "status"]).item() != "failed":
-        del cells["status"], cells["reason"]  # in a table of outcomes these are the user's own
-    for name, value in cells.items():
-        if name in table or name == "corrected":
-            if name not in table:
-                table[name] = None
-            if isinstance(value, Path):
-                table[name] = table[name].astype(object)
-            elif isinstance(value, float) and isinstance(table.at[index, name], str):
-                value = "" if np.isnan(value) else repr(float(value))
-            table.at[index, name] = value
+def _corrections(table: pd.DataFrame) -> dict[object, tuple[Path, list[float]]]:
+    """By row: the corrected mask, and the volumes that the annotation tool gave its sides."""
+    sides = pd.DataFrame(np.nan, table.index, _SIDES)
+    for name in _SIDES:
+        if f"corrected_{name}" in table:
+            sides[name] = numbers(table, f"corrected_{name}")
+    masks = table.get("corrected", {}).items()
+    return {row: (path, sides.loc[row].tolist()) for row, path in masks if isinstance(path, Path)}
 
 
-def _same_file(cell: object, path: Path) -> bool:
-    return isinstance(cell, Path | str) and Path(cell).resolve() == path.resolve()
+def _apply(
+    table: pd.DataFrame, corrections: dict[object, tuple[Path, list[float]]]
+) -> pd.DataFrame:
+    from neurovasc.io.mask import read_mask  # statistics without corrections need no image library
+
+    own = {name: optional_column(table, name) for name in ("volume_mm3", *_SIDES)}
+    volumes = {name: numbers(table, name) for name in own.values() if name}
+    table = table.assign(**volumes, corrected=None)
+    for row, (path, sides) in corrections.items():
+        table.at[row, "corrected"] = path
+        if "prediction" in table and table.get("reference", {}).get(row) != path:
+            table.at[row, "prediction"] = path
+        if volumes:
+            volume = read_mask(path).volume
+            # The sides are known only while the mask is as the annotation tool left it.
+            known = np.isclose(sum(sides), volume, rtol=1e-4, atol=0.01)
+            values = [volume, *(sides if known else [np.nan] * 2)]
+            for name, value in zip(own.values(), values, strict=True):
+                if name:
+                    table.at[row, name] = value
+    return table

@@ -1,0 +1,126 @@
+"""Starting, saving and resuming, without a window."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.scans import phantom
+
+from neurovasc.annotate.case import Options
+from neurovasc.annotate.session import start_work
+from neurovasc.errors import InputError
+from neurovasc.image import Grid, Image
+from neurovasc.io.cohort import read_cohort
+from neurovasc.io.decisions import usable_rows
+from neurovasc.io.mask import read_mask
+from neurovasc.io.scan import read_scan
+from neurovasc.io.table import numbers, write_table
+from neurovasc.io.write import write_image
+
+PLAIN, FROM_MODEL = Options("icac"), Options("icac", from_model=True)
+GRID = Grid.axial((10, 40, 40), (2, 1, 1))
+LEFT, RIGHT = np.s_[2, 10:12, 28:31], np.s_[7, 10:12, 9:12]
+
+
+def mask(*boxes):
+    array = np.zeros(GRID.shape, bool)
+    for box in boxes:
+        array[box] = True
+    return Image(array, GRID)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    """Stored in another axis order, with a lesion of 12 mm³ on each side."""
+    array = np.random.default_rng(0).integers(-20, 60, GRID.shape, np.int16)
+    array[mask(LEFT, RIGHT).array] = 250
+    grid = Grid((40, 10, 40), GRID.affine[:, [2, 0, 1, 3]])
+    turned = Image(array.transpose(2, 0, 1), grid).crop(np.s_[::-1, :, :])
+    return write_image(turned, tmp_path / "scan.nii")
+
+
+def paint(work, box):
+    work.case.mask.array[::-1][box] = 1  # the window's slices run from the top down
+    work.changed = True
+
+
+def test_work_is_saved_on_the_scans_grid_resumed_and_copied(scan, tmp_path):
+    out = tmp_path / "out"
+    work = start_work(scan, out, PLAIN)
+    work.flush()
+    assert not out.exists()
+    paint(work, LEFT)
+    paint(work, np.s_[0, 0, :])  # a stray brush, under 130 HU
+    assert work.case.volumes() == {"left_mm3": 12, "right_mm3": 0}
+    work.flush()
+    saved = out / "annotation.nii.gz"
+    assert read_mask(saved).grid.matches(read_scan(scan).grid)
+    assert np.array_equal(read_mask(saved, GRID).array, mask(LEFT).array)
+
+    work = start_work(out / "annotations.csv", out, PLAIN)
+    paint(work, RIGHT)
+    work.flush()
+    assert read_mask(saved).volume == 24
+    assert [read_mask(copy).volume for copy in out.glob("earlier/*/annotation.nii.gz")] == [12]
+    assert read_cohort(out / "annotations.csv").at[0, "reference_origin"] == "blank"
+
+
+def test_the_same_command_resumes_and_another_mask_starts_anew(scan, tmp_path):
+    given = Options("icac", mask=write_image(mask(LEFT), tmp_path / "left.nii"))
+    work = start_work(scan, tmp_path / "out", given)
+    paint(work, RIGHT)
+    work.flush()
+    assert start_work(scan, tmp_path / "out", given).case.mask.volume == 24
+    other = Options("icac", mask=write_image(mask(RIGHT), tmp_path / "right.nii"))
+    case = start_work(scan, tmp_path / "out", other).case
+    assert (case.mask.volume, case.saved.origin) == (12, "mask")
+
+
+def test_work_never_resumes_on_another_scan(scan, tmp_path):
+    start_work(scan, tmp_path / "out", PLAIN).finish()
+    with pytest.raises(InputError, match="another scan"):
+        start_work(write_image(phantom(), tmp_path / "other.nii"), tmp_path / "out", PLAIN)
+
+
+def test_the_models_mask_is_recognised_as_such(scan, tmp_path):
+    path = write_image(mask(LEFT), tmp_path / "result/mask.nii.gz")
+    path.with_name("result.json").write_text('{"made_from": {}}')
+    start_work(scan, tmp_path / "out", Options("icac", mask=path)).finish()
+    assert read_cohort(tmp_path / "out/annotations.csv").at[0, "reference_origin"] == "model"
+
+
+def test_corrections_reach_the_statistics_and_spare_an_independent_reference(scan, tmp_path):
+    found, truth = (
+        write_image(mask(b), tmp_path / f"{n}.nii") for n, b in enumerate([LEFT, RIGHT])
+    )
+    table = pd.DataFrame({"id": ["a", "broken", "c", "d"], "prediction": found, "age": 70})
+    table = table.assign(scan=[scan, tmp_path / "gone.nii", scan, scan], volume_mm3=12, right_mm3=0)
+    write_table(table.assign(reference=[truth, None, None, None]), tmp_path / "results.csv")
+    work = start_work(tmp_path / "results.csv", tmp_path / "out", FROM_MODEL)
+    paint(work, RIGHT)
+    work.finish()
+    work.go(1)
+    assert (work.case.id, "broken" in work.case.note) == ("c", True)
+    paint(work, RIGHT)
+    work.go(3)
+    work.flush()
+
+    kept, _ = usable_rows(read_cohort(tmp_path / "out/annotations.csv"))
+    first, third = (tmp_path / "out" / name / "annotation.nii.gz" for name in "ac")
+    assert kept["reference"].tolist() == [truth, None, third, None]
+    assert kept["reference_origin"].tolist() == ["", "", "model", ""]
+    assert kept["prediction"].tolist() == [first, found, found, found]
+    assert numbers(kept, "volume_mm3").tolist() == [24, 12, 24, 12]
+    assert numbers(kept, "right_mm3").tolist() == [12, 0, 12, 0]
+    assert kept["annotation"].tolist() == ["finished", "", "in progress", ""]
+    assert start_work(tmp_path / "results.csv", tmp_path / "out", FROM_MODEL).case.id == "c"
+
+
+def test_a_failed_write_is_reported_and_tried_again(scan, tmp_path):
+    work = start_work(scan, tmp_path / "out", PLAIN)
+    (tmp_path / "out").write_text("in the way")
+    paint(work, LEFT)
+    with pytest.raises(OSError, match="exists"):
+        work.flush()
+    (tmp_path / "out").unlink()
+    work.flush()
+    assert read_mask(tmp_path / "out/annotation.nii.gz").volume == 12
