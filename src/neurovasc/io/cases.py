@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Image
-from neurovasc.io.decisions import usable_rows
+from neurovasc.io.decisions import read_decisions, usable_rows
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.io.table import column_key
@@ -73,8 +73,7 @@ class Cases:
     ) -> None:
         processed = usable_rows(table)[0].index
         kept = usable_rows(table, decisions)[0]
-        self._decided = decisions is not None
-        self._undecided = kept.attrs["quality"]["undecided"]
+        self._verdicts = read_decisions(decisions) if decisions else None
         #: The user's rows, with corrected masks in place.
         self.table = pd.concat([kept, table.drop(kept.index)]).loc[table.index]
         self.table.attrs = table.attrs
@@ -166,10 +165,10 @@ class Cases:
         ok = self.table[self.status == OK]
         reasons = "".join(f"; {count:,} {why}" for why, count in self.left_out().items())
         sentences = [f"Scans evaluated: {len(ok):,} of {len(self.table):,}{reasons}."]
-        if not self._decided:
+        if self._verdicts is None:
             sentences.append("No quality-control decisions were given, so none is rejected.")
-        elif self._undecided:
-            sentences.append(f"Kept without a quality-control decision: {self._undecided:,}.")
+        elif n := (~ok["id"].isin(self._verdicts.query("decision != ''")["id"])).sum():
+            sentences.append(f"Kept without a quality-control decision: {n:,}.")
         if "prediction" in ok and (n := sum(self.case(index).corrected for index in ok.index)):
             sentences.append(
                 f"Predictions replaced by a corrected mask: {n:,}. Their scores are those of the "
