@@ -24,7 +24,17 @@ from neurovasc.vessels.samples import Samples, sample_scan
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.training import RESEARCH_ONLY, train_vessels
 
-SETTINGS = VesselSettings(sampling="candidates", leaf_samples=12, split_features=7, folds=2)
+SETTINGS = VesselSettings(
+    trees=64,
+    leaf_samples=8,
+    split_features=7,
+    tree_samples=300_000,
+    relative_features=True,
+    sampling="candidates",
+    folds=2,
+    fold_trees=12,
+    miss_cost=2.5,
+)
 SCANS, SAMPLES_PER_SCAN, ATLASES = 240, 4000, 3
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
 FIRST_SEED = 2**32
@@ -56,6 +66,7 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
         pixel=pixel,
         thickness=thickness,
         kernel=("soft", "medium", "sharp", None)[rng.choice(4, p=(0.45, 0.25, 0.08, 0.22))],
+        smoothing=max(rng.uniform(-0.4, 0.5), 0),
         times=times,
         exposures=exposures,
         noise=rng.uniform(5, 36) / max(thickness / 0.7, 1) ** 0.4,
@@ -79,7 +90,12 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
     )
     protocol = replace(protocol, shape=(slices, side, side), centre=centre)
     case = simulate_vessels(
-        seed, protocol, branches=int(rng.integers(30, 450)), peak_hu=rng.uniform(150, 600)
+        seed,
+        protocol,
+        branches=int(rng.integers(10, 350)),
+        calibre=rng.uniform(0.9, 1.6),
+        peak_hu=rng.uniform(140, 580),
+        misplace_mm=rng.choice([0, 5, 15], p=(0.45, 0.25, 0.3)),
     )
     try:
         scan = prepare_scan(case.series, [], case.cavity)

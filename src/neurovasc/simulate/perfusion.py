@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from neurovasc.image import PADDING, Grid, Image, Source, TimeSeries
@@ -17,7 +18,6 @@ from neurovasc.simulate.vessel_decoys import moving_parts, place_implant, tissue
 PAPER_TIMES = (*range(0, 28, 2), *range(31, 52, 5))
 PAPER_EXPOSURES = (200, *[100] * 13, *[75] * 5)
 
-_BLOOD_HU = 42
 _PHASES = 100
 
 
@@ -32,6 +32,8 @@ class PerfusionProtocol:
     thickness: float = 0.8
     #: None is an ideal scanner: no blur beyond the voxel, and white noise.
     kernel: Kernel | None = "soft"
+    #: The SD in mm of a Gaussian on top of the kernel, as perfusion protocols often apply.
+    smoothing: float = 0.0
     times: tuple[float, ...] = PAPER_TIMES
     exposures: tuple[float, ...] = PAPER_EXPOSURES
     #: The noise's SD in HU in the head at 100 mAs, and the share of it that air has.
@@ -100,10 +102,13 @@ def scan_perfusion(
     thin = Protocol(protocol.pixel, fine.spacing[0], protocol.kernel or "soft")
 
     def blurred(array: np.ndarray) -> np.ndarray:
+        if protocol.smoothing:
+            array = ndimage.gaussian_filter(array, protocol.smoothing / fine.spacing, truncate=3)
         return blur(Image(array, fine), thin, fine).array if protocol.kernel else array
 
     fraction, flickers = lumen.fraction, []
-    head = Image((head.array + fraction * (_BLOOD_HU - head.array)).astype(np.float32), fine)
+    blood_hu = rng.uniform(25, 60)
+    head = Image((head.array + fraction * (blood_hu - head.array)).astype(np.float32), fine)
     for kind, site in (implants or {}).items():
         filled, streaks = place_implant(kind, head, pose, site, count, rng)
         fraction, flickers = fraction * (1 - filled), flickers + streaks

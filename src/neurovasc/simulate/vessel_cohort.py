@@ -1,6 +1,7 @@
 """Simulated 4D CT patients, and cohorts of them on disk."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +32,17 @@ def simulate_vessels(
     seed: int,
     protocol: PerfusionProtocol | None = None,
     findings: Sequence[str] | None = None,
+    *,
     branches: int = 260,
+    calibre: float = 1.0,
     peak_hu: float | None = None,
+    misplace_mm: float = 0.0,
 ) -> VesselCase:
-    """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them."""
+    """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them.
+
+    ``calibre`` scales every vessel's width. ``misplace_mm`` shifts the tree against the head, into
+    bone and scalp, so that a model cannot learn this simulator's anatomy by heart.
+    """
     protocol, rng = protocol or PerfusionProtocol(), np.random.default_rng([seed, 4])
     drawn = [
         name for name, p in zip(FINDINGS, (0.4, 0.15, 0.15, 0.15), strict=True) if rng.random() < p
@@ -45,7 +53,8 @@ def simulate_vessels(
     head, pose = make_head(seed), np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec(rng.normal(0, [5, 2.5, 3]), degrees=True).as_matrix()
     pose[:3, 3] = protocol.centre - pose[:3, :3] @ protocol.centre + rng.normal(0, 1.5, 3)
-    tree = grow_tree(head, rng, branches, "occlusion" in findings)
+    tree = grow_tree(head, rng, branches, calibre, "occlusion" in findings)
+    tree = replace(tree, points=tree.points + misplace_mm * rng.normal(0, 0.6, 3))
     sites = {
         "clip": rng.choice(tree.forks) + rng.normal(0, 2, 3),
         "coil": rng.choice(tree.forks) + np.array([0, -2, 4]),
@@ -71,7 +80,8 @@ def write_vessel_cohort(
 
     ``reference`` is the truth inside the five subvolumes of ``region``, as the paper's scans were
     annotated in part. ``observer2`` and ``observer1_repeat`` are simulated observers of it, and
-    ``truth`` is the whole tree. ``true_cavity`` is not called ``cavity``, so the method finds its own.
+    ``truth`` is the whole tree. A ``cavity`` column would spare the method a step, so the true
+    one is called ``true_cavity``.
     """
     rows = []
     for index in track(range(count), "Simulated scans"):

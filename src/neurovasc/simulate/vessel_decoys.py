@@ -1,4 +1,4 @@
-"""What changes over time without being a vessel: tissue, the jaw and eyes, and streaks from metal."""
+"""What changes over time and is no vessel: tissue, the jaw and eyes, and streaks from metal."""
 
 from dataclasses import dataclass
 

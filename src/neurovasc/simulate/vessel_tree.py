@@ -204,7 +204,11 @@ def _veins(tree: _Growth) -> None:
 
 
 def grow_tree(
-    head: Head, rng: np.random.Generator, branches: int = 260, occlusion: bool = False
+    head: Head,
+    rng: np.random.Generator,
+    branches: int = 260,
+    calibre: float = 1.0,
+    occlusion: bool = False,
 ) -> VesselTree:
     """The vessels of ``head``; ``occlusion`` puts a clot in one middle cerebral artery."""
     tree = _Growth(head, rng)
@@ -235,7 +239,7 @@ def grow_tree(
     phases = phases + (beyond >= 0) * rng.uniform(0.5, 1.4)
     strengths = np.select([beyond < 0, beyond < 8], [1, 0], rng.uniform(0.35, 0.75))
     strengths *= 1 - rng.uniform(0, 0.3) * np.clip(1.5 - radii, 0, 1)
-    radii = np.clip(radii, _THINNEST, _WIDEST)
+    radii = np.clip(calibre * radii, _THINNEST, _WIDEST)
     return VesselTree(
         tree.points, radii, parents, phases, strengths, tree.veins, tree.points[forks]
     )

@@ -8,6 +8,7 @@ from neurovasc.image import Grid, Image, reorient, resample
 from neurovasc.interpolate import sample_points
 from neurovasc.vessels.hessian import hessian_eigenvalues
 from neurovasc.vessels.histogram import histogram_features, to_bins
+from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.slabs import map_slabs
 from neurovasc.vessels.temporal import TemporalImages
 
@@ -24,11 +25,12 @@ FEATURES = (
     "distance",
     *(f"hessian{order}_{scale}mm" for scale in SCALES_MM for order in (1, 2, 3)),
 )
+_ABSOLUTE = [FEATURES.index(name) for name in ("wtv", "t0", "entropy_5", "entropy_9", "distance")]
 _DISTANCE_MM = 2.0
 
 
 def cavity_distance(cavity: Image, grid: Grid) -> Image:
-    """Distance to the cavity's border in mm, negative inside, on a coarse grid that covers ``grid``.
+    """Distance to the cavity's border in mm, negative inside, on a coarse grid over ``grid``.
 
     The cut face of a cavity that leaves the scan is no border.
     """
@@ -48,7 +50,7 @@ def cavity_distance(cavity: Image, grid: Grid) -> Image:
             "intracranial cavity, or none so that it is found."
         )
     spacing = coarse.spacing.round(4)
-    outward, inward = map(lambda m: ndimage.distance_transform_edt(m, spacing), (~inside, inside))
+    outward, inward = (ndimage.distance_transform_edt(m, spacing) for m in (~inside, inside))
     # The border lies half a voxel before the nearest centre on its other side.
     distance = outward - inward + np.where(inside, 0.5, -0.5) * spacing.min()
     return Image(distance.astype(np.float32), coarse)
@@ -71,6 +73,22 @@ def slab_features(images: TemporalImages, distance: Image, voxels: np.ndarray) -
         *(hessian_eigenvalues(wtv, grid.spacing.round(4), voxels, scale) for scale in SCALES_MM),
     ]
     return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def forest_input(features: np.ndarray, settings: VesselSettings) -> np.ndarray:
+    """The features as they are, or with ``relative_features`` as ratios.
+
+    A vessel's wall lies where the WTV has fallen to half, at any dose, and a tree cannot divide.
+    So the WTA becomes its rise over T0, and it and the other measures of contrast are divided by
+    the voxel's WTV. Nothing is added or lost.
+    """
+    if not settings.relative_features:
+        return features
+    wta, wtv, t0 = features[:, :3].T
+    scale = 1 / np.maximum(wtv, 1)
+    ratios = features * scale[:, None]
+    ratios[:, 0], ratios[:, _ABSOLUTE] = (wta - t0) * scale, features[:, _ABSOLUTE]
+    return ratios
 
 
 def slab_voxels(chosen: np.ndarray, slab: slice) -> np.ndarray:

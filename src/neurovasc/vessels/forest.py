@@ -49,7 +49,7 @@ class Forest:
         )
 
     def is_sound(self, features: int) -> bool:
-        """Whether every path stays inside the arrays and ends at a leaf, as the predictor trusts."""
+        """Whether every path stays inside the arrays and ends at a leaf."""
         arrays = self.feature, self.value, self.right, self.roots, self.weights
         kinds = np.int8, np.float32, np.int32, np.int64, np.float64
         if any(a.dtype != kind or a.ndim != 1 for a, kind in zip(arrays, kinds, strict=True)):
@@ -106,6 +106,7 @@ def fit_forest(
         max_depth=settings.depth,
         min_samples_leaf=settings.leaf_samples,
         max_features=settings.split_features,
+        max_samples=min(settings.tree_samples or len(labels), len(labels)),
         random_state=seed,
         n_jobs=THREADS,
     ).fit(features, labels)

@@ -14,6 +14,7 @@ from neurovasc.vessels.temporal import TemporalImages, temporal_images
 
 #: The least peak enhancement that counts as a contrast passage.
 MIN_ENHANCEMENT_HU = 10.0
+_MARGIN = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class PreparedScan:
 
 
 def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
-    """Correct the motion, find the cavity unless it is given, and refuse a scan without contrast."""
+    """Correct the motion, find the cavity unless given, and refuse a scan without contrast."""
     images = temporal_images(series).reoriented()
     if cavity is None:
         distance = _find_distance(images.t0, atlases)
@@ -36,7 +37,7 @@ def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = No
     enhancement = enhancement_curve(images, distance)
     if enhancement.max() < MIN_ENHANCEMENT_HU:
         raise RefusedError(
-            f"No contrast passes through the brain: it brightens by at most {enhancement.max():.0f} "
+            f"No contrast passes through the brain: it brightens by {enhancement.max():.0f} "
             f"HU beyond the noise, and vessels need {MIN_ENHANCEMENT_HU:.0f}. Give a 4D CT whose "
             "first time point comes before the contrast arrives, and whose later ones follow it."
         )
@@ -58,15 +59,23 @@ def enhancement_curve(images: TemporalImages, distance: Image) -> np.ndarray:
     """For each time point, by how many HU the brightest 0.2% of the brain exceed the first.
 
     Noise, streaks and motion darken as many voxels as they brighten, so the darkest 0.2% are
-    set off against them. Only contrast is left.
+    set off against them, with a margin. Only contrast is left.
     """
     depth = sample_points(distance.array, np.linalg.inv(distance.grid.affine), images.probes)
-    usual = np.median(images.curves, axis=0)  # NaN where a time point did not cover the probe
-    brain = (depth < -2) & (usual > -50) & (usual < 300) & (images.curves.min(axis=0) > -200)
+    brain = (depth < -2) & np.isfinite(images.curves).all(axis=0)
+    # Beside metal, calcium or gas the least motion changes a voxel, and mostly in one direction.
+    t0 = images.t0
+    at = np.rint(t0.grid.to_indices(images.probes[brain])).astype(int)
+    steps = np.diag(np.maximum(1, np.rint(1.5 / t0.grid.spacing.round(4)))).astype(int)
+    around = np.clip(
+        at[:, None] + np.vstack([steps, -steps, 0 * steps[0]]), 0, np.array(t0.grid.shape) - 1
+    )
+    hu = t0.array[tuple(around.T)]
+    brain[brain] = (hu.min(axis=0) > -100) & (hu.max(axis=0) < 200)
     if brain.sum() < 500:
         raise RefusedError(
             "Too little of the brain is in view at every time point. Give a 4D CT of the head."
         )
     change = np.sort(images.curves[:, brain] - images.curves[0, brain], axis=1)
     tail = max(10, brain.sum() // 500)
-    return change[:, -tail:].mean(axis=1) + change[:, :tail].mean(axis=1)
+    return change[:, -tail:].mean(axis=1) + _MARGIN * change[:, :tail].mean(axis=1)

@@ -120,8 +120,8 @@ def _check_annotation(features: np.ndarray, labels: np.ndarray, has_region: bool
     plain = (distance < 0) & (np.abs(t0 - 40) < 60) & (wtv >= np.median(wtv[labels]))
     if plain.any() and labels[plain].mean() < 0.6:
         raise InputError(
-            f"The reference covers only {labels[plain].mean():.0%} of the plainest vessel voxels, so "
-            "the scan seems annotated in part. Add a region column: a mask of where it was annotated."
+            f"The reference covers only {labels[plain].mean():.0%} of the plainest vessel voxels, "
+            "so the scan seems annotated in part. Add a region column: a mask of the part."
         )
 
 
@@ -137,10 +137,13 @@ def sample_cohort(
 ) -> list[Samples]:
     """The samples of each row of a cohort table that has ``scan`` and ``reference``.
 
-    Optional columns: ``region``, ``cavity``, ``exposures`` and ``participant``. Finished scans are
-    kept in ``work``, so that a second run reads only those that have changed or failed.
+    Rows with an empty ``reference`` are not yet annotated, and are left out.
+
+    Optional columns: ``region``, ``cavity``, ``exposures``, ``series`` and ``participant``.
+    Finished scans are kept in ``work``, so that a second run does only the others.
     """
-    rows = read_cohort(cohort, require=("scan", "reference")).to_dict("records")
+    table = read_cohort(cohort, require=("scan", "reference"))
+    rows = table[table["reference"].notna()].to_dict("records")
     job = partial(_sample_row, settings, atlases, seed, exposures, work)
     results = dict(spread(job, rows, memory_gb=MEMORY_GB, scheduler=scheduler, label="Scans"))
     samples, failures = [], []
@@ -168,14 +171,23 @@ def _sample_row(
     work: Path | None,
     row: dict,
 ) -> Samples:
-    if not (row["scan"] and row["reference"]):
-        raise InputError("The row names no scan or no reference.")
-    series = read_time_series(row["scan"], exposures=row.get("exposures") or exposures)
+    if not row["scan"]:
+        raise InputError("The row names no scan.")
+    series = read_time_series(
+        row["scan"], exposures=row.get("exposures") or exposures, series=row.get("series") or None
+    )
     reference = read_mask(row["reference"], series.grid)
     region = read_labels(row["region"], series.grid) if row.get("region") else None
     cavity = read_mask(row["cavity"]) if row.get("cavity") else None
     digests = tuple(digest(row[c]) for c in ("scan", "reference", "region", "cavity") if row.get(c))
-    recipe = [digests, series.exposures, settings.model_dump(), seed, source_digest()]
+    recipe = [
+        digests,
+        row.get("series"),
+        series.exposures,
+        settings.model_dump(),
+        seed,
+        source_digest(),
+    ]
     key = hashlib.sha256(json.dumps(recipe).encode())
     for head, mask in atlases:
         key.update(head.array.tobytes() + mask.array.tobytes())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
-from neurovasc.vessels.features import FEATURES, slab_features, slab_voxels
+from neurovasc.vessels.features import FEATURES, forest_input, slab_features, slab_voxels
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.postprocess import drop_small_components, fill_holes
 from neurovasc.vessels.prepare import PreparedScan, prepare_scan
@@ -65,7 +65,7 @@ def segment_vessels(
     }
     doubt = max(found.uncertain, found.outside, (misfit / misfit_limit(grid)) ** 2, float(empty))
     said = tuple(note for note, holds in notes.items() if holds)
-    return Segmentation(mask, _faceless_wtv(scan), (0, 150), values, doubt, said)
+    return Segmentation(mask, faceless_wtv(scan), (0, 150), values, doubt, said)
 
 
 def classify(scan: PreparedScan, model: VesselModel) -> Classified:
@@ -76,7 +76,7 @@ def classify(scan: PreparedScan, model: VesselModel) -> Classified:
 
     def one(slab: slice) -> tuple[int, int, int, int]:
         voxels = slab_voxels(wtv[slab] > threshold, slab)
-        features = slab_features(scan.images, scan.distance, voxels)
+        features = forest_input(slab_features(scan.images, scan.distance, voxels), model.settings)
         vessel = model.forest.exceeds(features, model.threshold)
         mask[tuple(voxels[vessel].T)] = True
         sample = features[np.flatnonzero(vessel)[::50]]
@@ -99,7 +99,7 @@ def postprocess(mask: np.ndarray, valid: Image, settings: VesselSettings) -> np.
     return np.logical_and(filled, valid.array, out=filled)
 
 
-def _faceless_wtv(scan: PreparedScan) -> Image:
+def faceless_wtv(scan: PreparedScan) -> Image:
     """The WTV, in which skin shows as an outline, blanked in front of and below the cavity."""
     wtv, coarse = scan.images.wtv, scan.distance
     y = coarse.grid.to_points(np.moveaxis(np.indices(coarse.grid.shape), 0, -1))[..., 1]

@@ -18,12 +18,21 @@ class VesselSettings(Settings):
     leaf_samples: int = Field(1, ge=1)
     #: The number of features that a split chooses from.
     split_features: int = Field(4, ge=1, le=24)
+    #: The most samples that one tree draws; None for as many as there are.
+    tree_samples: int | None = Field(None, ge=1)
+    #: Give the forest the same features in a form that depends less on the contrast dose; see
+    #: :func:`~neurovasc.vessels.features.forest_input`.
+    relative_features: bool = False
     #: ``balanced`` takes ``sample_share`` of the annotated vessel voxels and as many others;
     #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.
     sampling: Literal["balanced", "candidates"] = "balanced"
     sample_share: float = Field(0.1, gt=0, le=1)
     #: Folds of patients for the operating point; None leaves out one patient at a time.
     folds: int | None = Field(None, ge=2)
+    #: Trees in each fold's forest; None for as many as in the final one.
+    fold_trees: int | None = Field(None, ge=1)
+    #: How many false vessel voxels a missed one counts as, in choosing the operating point.
+    miss_cost: float = Field(1.0, gt=0)
     #: Smaller components are dropped: 25 voxels at the paper's spacing.
     smallest_component_mm3: float = Field(2.3, ge=0)
     filling_iterations: int = Field(10, ge=0)

@@ -10,7 +10,7 @@ import pandas as pd
 from neurovasc.cluster import spread
 from neurovasc.errors import InputError
 from neurovasc.progress import track
-from neurovasc.vessels.features import FEATURES
+from neurovasc.vessels.features import FEATURES, forest_input
 from neurovasc.vessels.forest import Forest, fit_forest
 from neurovasc.vessels.model import Atlases, VesselModel
 from neurovasc.vessels.samples import MEMORY_GB, Samples
@@ -32,12 +32,14 @@ class Validation:
     cut_offs: np.ndarray
     true: np.ndarray
     false: np.ndarray
+    miss_cost: float = 1.0
 
     @classmethod
     def of(
         cls,
         samples: Sequence[Samples],
         scores: Sequence[np.ndarray],
+        miss_cost: float = 1.0,
         cut_offs: np.ndarray = CUT_OFFS,
     ) -> "Validation":
         """Count each scan's candidates by their score."""
@@ -49,7 +51,7 @@ class Validation:
         pairs = list(zip(samples, scores, strict=True))
         true = [above(scan, score[scan.candidate_labels]) for scan, score in pairs]
         false = [above(scan, score[~scan.candidate_labels]) for scan, score in pairs]
-        return cls(samples, cut_offs, np.array(true), np.array(false))
+        return cls(samples, cut_offs, np.array(true), np.array(false), miss_cost)
 
     def roc(self) -> pd.DataFrame:
         """Sensitivity, specificity and accuracy over the pooled candidates, by cut-off."""
@@ -65,17 +67,25 @@ class Validation:
         return pd.DataFrame(columns)
 
     @property
+    def gain(self) -> np.ndarray:
+        """What the operating point maximises. With a ``miss_cost`` of 1, so does accuracy."""
+        return (self.miss_cost * self.true - self.false).sum(axis=0)
+
+    @property
     def best(self) -> int:
-        """The row of highest accuracy; of several, the middle one."""
-        gain = (self.true - self.false).sum(axis=0)
-        rows = np.flatnonzero(gain == gain.max())
+        """The row of highest gain; of several, the middle one."""
+        rows = np.flatnonzero(self.gain == self.gain.max())
         return int(rows[len(rows) // 2])
+
+    def dice_by_cut_off(self) -> np.ndarray:
+        """Each scan's Dice against its whole reference, before postprocessing."""
+        reference = np.array([scan.reference_voxels for scan in self.samples])
+        return 2 * self.true / (self.true + self.false + reference[:, None])
 
     @property
     def dice(self) -> np.ndarray:
-        """Each scan's Dice at the best cut-off, against its whole reference, before postprocessing."""
-        true, false = self.true[:, self.best], self.false[:, self.best]
-        return 2 * true / (true + false + [scan.reference_voxels for scan in self.samples])
+        """Each scan's Dice at the best cut-off."""
+        return self.dice_by_cut_off()[:, self.best]
 
     def summary(self) -> dict[str, float]:
         """The best row of the ROC curve, and the mean Dice there."""
@@ -94,10 +104,19 @@ class Training:
     importance: pd.Series
 
 
+class ThresholdBaseline(Validation):
+    """The same counts for the WTV alone, whose cut-offs are in HU."""
+
+    @property
+    def best(self) -> int:
+        """The row of highest mean Dice. By accuracy, finding nothing at all could win."""
+        return int(self.dice_by_cut_off().mean(axis=0).argmax())
+
+
 def threshold_baseline(samples: Sequence[Samples]) -> Validation:
-    """The same validation for the WTV alone, whose cut-offs are in HU."""
+    """How well a threshold on the WTV does, without a forest."""
     wtv = [scan.candidate_features[:, FEATURES.index("wtv")] for scan in samples]
-    return Validation.of(samples, wtv, np.arange(0.0, 300))
+    return ThresholdBaseline.of(samples, wtv, cut_offs=np.arange(0.0, 300))
 
 
 def cross_validate(
@@ -124,7 +143,8 @@ def cross_validate(
         )
         for fold in range(count)
     ]
-    job = partial(_predict_fold, settings, seed, columns)
+    smaller = settings.model_copy(update={"trees": settings.fold_trees or settings.trees})
+    job = partial(_predict_fold, smaller, seed, columns)
     if scheduler:
         results = dict(spread(job, jobs, memory_gb=MEMORY_GB, scheduler=scheduler, label="Folds"))
     else:  # one forest already keeps all of this machine's cores busy
@@ -141,8 +161,9 @@ def _predict_fold(
     settings: VesselSettings, seed: int, columns: list[int], job: tuple[list, list]
 ) -> list[np.ndarray]:
     features, labels = (np.concatenate(part) for part in zip(*job[0], strict=True))
-    forest = Forest.from_sklearn(fit_forest(features[:, columns], labels, settings, seed))
-    return [forest.probability(left_out[:, columns]) for left_out in job[1]]
+    classifier = fit_forest(forest_input(features, settings)[:, columns], labels, settings, seed)
+    forest = Forest.from_sklearn(classifier)
+    return [forest.probability(forest_input(rows, settings)[:, columns]) for rows in job[1]]
 
 
 def train_vessels(
@@ -161,17 +182,23 @@ def train_vessels(
     """
     if base and not all(base.accepts(scan.spacing) for scan in samples):
         base = None
+    if base:  # both forests read the same columns
+        settings = settings.model_copy(
+            update={"relative_features": base.settings.relative_features}
+        )
     own = cross_validate(samples, settings, seed, scheduler=scheduler)
-    by_share = {1.0: Validation.of(samples, own)}
+    by_share = {1.0: Validation.of(samples, own, settings.miss_cost)}
     if base:
-        given = [base.forest.probability(scan.candidate_features) for scan in samples]
+        given = [
+            base.forest.probability(forest_input(s.candidate_features, settings)) for s in samples
+        ]
         for share in SHARES[1:]:
             mixed = [share * new + (1 - share) * old for new, old in zip(own, given, strict=True)]
-            by_share[share] = Validation.of(samples, mixed)
-    share = max(by_share, key=lambda share: by_share[share].summary()["accuracy"])
+            by_share[share] = Validation.of(samples, mixed, settings.miss_cost)
+    share = max(by_share, key=lambda share: by_share[share].gain.max())
     validation = by_share[share]
 
-    features = np.concatenate([scan.features for scan in samples])
+    features = forest_input(np.concatenate([scan.features for scan in samples]), settings)
     classifier = fit_forest(features, np.concatenate([s.labels for s in samples]), settings, seed)
     forest = Forest.from_sklearn(classifier)
     baseline = threshold_baseline(samples).summary()
@@ -185,7 +212,7 @@ def train_vessels(
         "threshold_baseline": baseline,
         "limits": [
             RESEARCH_ONLY,
-            f"Trained and checked on {len(samples)} scans: other scanners and protocols are untested.",
+            f"Checked on {len(samples)} scans: other scanners and protocols are untested.",
         ],
     }
     sides = np.sort([scan.spacing for scan in samples], axis=1).round(4)

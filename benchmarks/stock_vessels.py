@@ -1,0 +1,172 @@
+"""The vessel method on stock libraries: the baseline of speed_vessels.py.
+
+SimpleITK registers (on a sample, in a pyramid) and postprocesses, scikit-image's rank filters give
+the histogram features, SciPy the Hessian, and scikit-learn applies the same trees. Every step uses
+all cores where its library can. The cavity and the report are neurovasc's own on both sides.
+"""
+
+import json
+import os
+import sys
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from skimage.filters import rank
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+from neurovasc.image import PADDING, Image, Segmentation, from_sitk, to_sitk
+from neurovasc.io.scan import read_time_series
+from neurovasc.report.scan import write_scan_report
+from neurovasc.vessels.cavity import find_cavity
+from neurovasc.vessels.features import cavity_distance, forest_input
+from neurovasc.vessels.model import VesselModel
+
+CORES = os.cpu_count()
+
+
+def register(fixed, moving, bone, start):
+    method = sitk.ImageRegistrationMethod()
+    method.SetMetricAsMeanSquares()
+    method.SetMetricFixedMask(bone)
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    method.SetMetricSamplingPercentagePerLevel([0.05, 0.005], seed=1)
+    method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(0.5, 0.002, 60, gradientMagnitudeTolerance=1e-8)
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.SetShrinkFactorsPerLevel([4, 1])
+    method.SetSmoothingSigmasPerLevel([0, 0])
+    method.SetInitialTransform(start, inPlace=True)
+    method.Execute(fixed, moving)
+    return start
+
+
+def temporal(path, grid, exposures):
+    file = nibabel.load(path)
+    t0 = np.asarray(file.dataobj[..., 0]).T
+    fixed = to_sitk(Image(t0.astype(np.float32), grid))
+    bone, transform = fixed > 200, sitk.Euler3DTransform()
+    transform.SetCenter(grid.centre.tolist())
+    first, second = np.zeros((2, *t0.shape), np.float32)
+    for index, weight in list(enumerate(np.float32(exposures / np.sum(exposures))))[1:]:
+        volume = np.asarray(file.dataobj[..., index]).T.astype(np.float32)
+        transform = register(fixed, to_sitk(Image(volume, grid)), bone, transform)
+        volume[volume <= PADDING] = np.nan
+        moved = sitk.Resample(to_sitk(Image(volume, grid)), transform, sitk.sitkLinear, np.nan)
+        change = sitk.GetArrayViewFromImage(moved) - t0
+        first += weight * change
+        second += weight * change * change
+    valid = np.isfinite(first) & (t0 > PADDING)
+    return t0, t0 + first, np.where(valid, np.sqrt(np.maximum(second - first**2, 0)), 0), valid
+
+
+def histograms(wtv, valid, chosen):
+    # Eight bits keep the rank filters at their fastest; the few voxels above 255 HU share a bin.
+    bins = np.floor(wtv + 0.5)
+    small = np.minimum(bins, 255).astype(np.uint8)
+
+    def one(width):
+        cube = np.ones((width,) * 3, bool)
+        count, total, squares = (
+            ndimage.uniform_filter(a, width, mode="constant")[chosen]
+            for a in (valid.astype(np.float32), bins, bins * bins)
+        )
+        mean = total / count
+        sd = np.sqrt(np.maximum(squares / count - mean**2, 0))
+        return [mean, sd, *(f(small, cube, mask=valid)[chosen] for f in (rank.modal, rank.entropy))]
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return [column for columns in pool.map(one, (5, 9)) for column in columns]
+
+
+def hessians(wtv, spacing, chosen):
+    voxels, steps = np.argwhere(chosen), np.eye(3, dtype=int)
+
+    def one(scale):
+        smooth = ndimage.gaussian_filter(wtv, scale / spacing, mode="nearest")
+
+        def at(offset):
+            return smooth[tuple(np.clip(voxels + offset, 0, np.array(wtv.shape) - 1).T)]
+
+        matrices = np.empty((len(voxels), 3, 3), np.float32)
+        for i, a in enumerate(steps):
+            matrices[:, i, i] = at(a) - 2 * at(0) + at(-a)
+            for j, b in enumerate(steps[:i]):
+                matrices[:, i, j] = (at(a + b) - at(a - b) - at(b - a) + at(-a - b)) / 4
+        return np.linalg.eigvalsh(matrices / np.outer(spacing, spacing))
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(one, (0.5, 1, 1.5, 2)))
+
+
+def to_sklearn(forest):
+    """The model's own trees, back in scikit-learn."""
+    classifier = RandomForestClassifier(len(forest.roots), n_jobs=CORES)
+    classifier.estimators_ = []
+    for start, stop in zip(forest.roots, [*forest.roots[1:], len(forest.value)], strict=True):
+        feature, value, right = (
+            a[start:stop] for a in (forest.feature, forest.value, forest.right)
+        )
+        nodes, at = np.zeros(stop - start, NODE_DTYPE), np.arange(stop - start)
+        nodes["left_child"] = np.where(feature < 0, -1, at + 1)
+        nodes["right_child"] = np.where(feature < 0, -1, at + right)
+        nodes["feature"], nodes["threshold"] = feature, value
+        estimator, values = DecisionTreeClassifier(), np.c_[1 - value, value].astype(float)[:, None]
+        estimator.tree_ = Tree(24, np.array([2]), 1)
+        estimator.tree_.__setstate__(
+            {"max_depth": 30, "node_count": len(at), "nodes": nodes, "values": values}
+        )
+        classifier.estimators_.append(estimator)
+    for part in (classifier, *classifier.estimators_):
+        part.n_outputs_, part.n_classes_, part.n_features_in_ = 1, 2, 24
+    return classifier
+
+
+def main(scan, model_folder, output):
+    warnings.simplefilter("ignore")
+    clock = {"start": time.perf_counter()}
+    model, series = VesselModel.load(model_folder), read_time_series(scan)
+    grid = series.grid
+    t0, wta, wtv, valid = temporal(scan, grid, np.array(series.exposures))
+    clock["motion and moments"] = time.perf_counter()
+    chosen = wtv > wtv[valid].mean() + model.settings.candidate_sd * wtv[valid].std()
+    distance = cavity_distance(find_cavity(Image(t0, grid), model.atlases), grid)
+    at = distance.grid.to_indices(grid.to_points(np.argwhere(chosen)))
+    depth = ndimage.map_coordinates(distance.array, at.T, order=1, mode="nearest")
+    clock["cavity"] = time.perf_counter()
+    columns = [wta[chosen], wtv[chosen], t0[chosen], *histograms(wtv, valid, chosen), depth]
+    clock["histograms"] = time.perf_counter()
+    features = np.column_stack([*columns, *hessians(wtv, grid.spacing, chosen)]).astype(np.float32)
+    clock["Hessian"] = time.perf_counter()
+    probability = to_sklearn(model.forest).predict_proba(forest_input(features, model.settings))
+    chosen[chosen] = probability[:, 1] > model.threshold
+    clock["forest"] = time.perf_counter()
+    fewest = int(np.ceil(model.settings.smallest_component_mm3 / grid.voxel_volume))
+    mask = (
+        sitk.RelabelComponent(sitk.ConnectedComponent(to_sitk(Image(chosen, grid)), True), fewest)
+        > 0
+    )
+    mask = sitk.VotingBinaryIterativeHoleFilling(mask, [1, 1, 1], model.settings.filling_iterations)
+    mask = mask & to_sitk(Image(valid, grid))
+    clock["postprocessing"] = time.perf_counter()
+    output.mkdir(parents=True)
+    sitk.WriteImage(mask, output / "mask.nii.gz")
+    found = Image(from_sitk(mask).array > 0, grid)
+    result = Segmentation(found, Image(wtv, grid), (0, 150), {"volume_mm3": found.volume})
+    write_scan_report(output, result, {"id": "scan", "method": "vessels", "limits": []})
+    clock["mask and report"] = time.perf_counter()
+    stages = dict(zip(list(clock)[1:], np.diff(list(clock.values())).tolist(), strict=True))
+    (output / "stages.json").write_text(json.dumps(stages))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

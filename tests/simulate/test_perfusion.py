@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+from support.vessel_cases import SMALL, small_case
+
+from neurovasc.image import Grid
+from neurovasc.io.cohort import read_cohort
+from neurovasc.io.mask import read_labels, read_mask
+from neurovasc.io.scan import read_time_series
+from neurovasc.simulate.contrast import draw_bolus
+from neurovasc.simulate.head import make_head
+from neurovasc.simulate.lumen import draw_lumen
+from neurovasc.simulate.perfusion import PerfusionProtocol, subvolumes
+from neurovasc.simulate.vessel_cohort import simulate_vessels, write_vessel_cohort
+from neurovasc.simulate.vessel_tree import VesselTree, grow_tree
+
+
+def test_a_tree_spans_the_sizes_and_a_clot_holds_up_what_lies_beyond():
+    tree = grow_tree(make_head(3), np.random.default_rng(3), occlusion=True)
+    assert 0.25 <= tree.radii.min() < 0.5 and 2.5 < tree.radii.max() <= 4
+    assert np.all(tree.parents <= np.arange(len(tree.parents)))
+    assert np.array_equal(tree.veins, tree.veins[tree.parents])
+    late = ~tree.veins & (tree.phases > 0.45)
+    assert (tree.strengths == 0).any() and tree.strengths[late].max() < 0.76
+    assert abs(np.sign(tree.points[late, 0]).mean()) > 0.9  # one hemisphere
+
+
+@pytest.mark.parametrize("radius", [0.3, 1.0, 4.0])
+def test_a_drawn_vessel_has_the_volume_of_its_capsule(radius):
+    points, ones = np.linspace([-7, -5, -3], [7, 5, 3], 15), np.ones(15)
+    tree = VesselTree(points, radius * ones, np.r_[0, :14], ones, ones, ones > 1, points[:0])
+    grid = Grid.axial((30, 50, 50), (0.7, 0.5, 0.5))
+    expected = np.pi * radius**2 * (np.linalg.norm(points[-1] - points[0]) + 4 / 3 * radius)
+    assert draw_lumen(tree, grid).fraction.sum() * grid.voxel_volume == pytest.approx(
+        expected, rel=0.03
+    )
+
+
+def test_boluses_are_shaped_like_the_real_ones(real_data):
+    def shape(seconds, artery, vein):
+        widths = [np.ptp(seconds[curve > curve.max() / 2]) for curve in (artery, vein)]
+        return seconds[artery.argmax()], seconds[vein.argmax()] - seconds[artery.argmax()], *widths
+
+    table = pd.read_csv(real_data / "vessels" / "isles2018_contrast_curves.csv")
+    real = [shape(*rows.to_numpy()[:, 1:].T) for _, rows in table.groupby("case")]
+    rng = np.random.default_rng(0)
+    drawn = [shape(*vars(draw_bolus(rng)).values()) for _ in range(200)]
+    np.testing.assert_allclose(np.median(drawn, axis=0), np.median(real, axis=0), rtol=0.3)
+
+
+def test_noise_follows_the_exposure_and_is_independent_over_time():
+    still = replace(SMALL, motion_mm=0, jaw_mm=0, air_noise=1)
+    noisy, clean = (
+        simulate_vessels(1, replace(still, noise=n), (), branches=5).series for n in (20, 0)
+    )
+    first, last = ((noisy.load(i) - clean.load(i))[clean.load(0) > -900] for i in (0, 18))
+    assert first.std() == pytest.approx(20 * (100 / 200) ** 0.5, rel=0.05)
+    assert last.std() == pytest.approx(20 * (100 / 75) ** 0.5, rel=0.05)
+    assert abs(np.corrcoef(first, last)[0, 1]) < 0.03
+
+
+def test_the_five_subvolumes_do_not_touch():
+    labels = subvolumes(PerfusionProtocol().grid.with_spacing(1.5), np.eye(4)).array
+    assert labels.max() == ndimage.label(labels, np.ones((3, 3, 3)))[1] == 5
+
+
+def test_a_written_cohort_is_the_seeded_simulation(tmp_path):
+    (row,) = read_cohort(write_vessel_cohort(tmp_path, 1, 0, SMALL)).to_dict("records")
+    case, series = simulate_vessels(0, SMALL), read_time_series(row["scan"])
+    assert series.exposures == case.series.exposures and series.grid.matches(case.series.grid)
+    assert np.array_equal(series.load(9), case.series.load(9))
+    inside = read_labels(row["region"]).array > 0
+    assert np.array_equal(read_mask(row["reference"]).array, case.reference.array & inside)
+    assert not np.array_equal(case.reference.array, small_case(1).reference.array)

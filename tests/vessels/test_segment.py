@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.vessel_cases import SMALL, in_memory, small_case, small_model, small_scan
+
+from neurovasc.errors import RefusedError
+from neurovasc.image import Grid, reorient
+from neurovasc.metrics.overlap import dice
+from neurovasc.simulate.head import make_atlases
+from neurovasc.simulate.vessel_cohort import simulate_vessels
+from neurovasc.vessels import slabs
+from neurovasc.vessels.segment import segment_vessels
+
+
+def turned(series):
+    """The series as a file with other axes would hold it, with a header in float32."""
+    grid = Grid(
+        tuple(np.take(series.grid.shape, [2, 0, 1]).tolist()), series.grid.affine[:, [2, 0, 1, 3]]
+    )
+    grid = grid.crop((slice(None, None, -1), slice(None), slice(None, None, -1)))
+    grid = Grid(grid.shape, grid.affine.astype(np.float32).astype(float))
+    other = in_memory(series, lambda _, v: v.transpose(2, 0, 1)[::-1, :, ::-1].astype(np.float32))
+    return replace(other, grid=grid)
+
+
+def test_an_unseen_patient_is_segmented_better_than_by_any_threshold():
+    case = small_case(4)
+    found = segment_vessels(case.series, small_model(), case.cavity)
+    wtv, truth = small_scan(4).images.wtv.array, case.reference.array
+    assert (
+        dice(truth, found.mask.array) > 0.75 > max(dice(truth, wtv > t) for t in range(0, 200, 5))
+    )
+    assert found.values["volume_mm3"] == pytest.approx(found.mask.array.sum() * 0.8**3)
+
+
+def test_same_mask_for_any_threads_and_axis_order_and_no_face(monkeypatch):
+    protocol = replace(SMALL, shape=(44, 140, 116), centre=(0, 14, 10), pixel=1.5, thickness=1.5)
+    protocol = replace(protocol, times=(0, 8, 14, 20, 26, 40), exposures=(100,) * 6)
+    case = simulate_vessels(5, protocol, findings=(), branches=20)
+    model = replace(
+        small_model(), atlases=make_atlases(1), voxel_range=np.full((2, 3), 1.5), threshold=0.505
+    )
+    monkeypatch.setattr(slabs, "THREADS", 1)
+    found = segment_vessels(case.series, model)
+    monkeypatch.setattr(slabs, "THREADS", 2)
+    other = turned(case.series)
+    again = segment_vessels(other, model)
+    assert again.mask.grid is other.grid
+    assert found.mask.array.sum() > 500
+    assert np.array_equal(reorient(again.mask).array, found.mask.array)
+
+    shown = found.background.grid.to_points(np.argwhere(found.background.array))
+    assert not np.any((shown[:, 1] < -50) & (shown[:, 2] < 0))  # eyes and nose
+    assert case.series.load(0)[:12, :25].max() > 0  # which the scan does hold
+
+
+@pytest.mark.parametrize("kind", ["no contrast", "washing out"])
+def test_a_scan_without_contrast_passage_is_refused(kind):
+    if kind == "no contrast":
+        case = simulate_vessels(6, replace(SMALL, noise=30), ["coil"], branches=20, peak_hu=1e-3)
+        series = case.series
+    else:
+        case = small_case(1)
+        peak = int(small_scan(1).enhancement.argmax())
+        series = replace(case.series, load=lambda index: case.series.load(18 if index else peak))
+    with pytest.raises(RefusedError, match="No contrast passes"):
+        segment_vessels(series, small_model(), case.cavity)
+
+
+def test_other_voxel_sizes_are_refused_before_anything_is_read():
+    series = replace(small_case(1).series, grid=Grid.axial((8, 84, 96), (5, 0.8, 0.8)), load=None)
+    with pytest.raises(RefusedError, match=r"0\.80 x 0\.80 x 5\.00 mm"):
+        segment_vessels(series, small_model())
