@@ -184,7 +184,7 @@ def test_folder_of_files_in_natural_order(tmp_path):
     with pytest.raises(InputError, match="12 image files"):
         read_scan(tmp_path)
     save_nifti(image.crop(np.s_[:5, :, :]), tmp_path / "t7.nii.gz")
-    with pytest.raises(InputError, match=r"t7\.nii\.gz.*incomplete time point"):
+    with pytest.raises(InputError, match=r"numbered 7.*incomplete time point"):
         read_time_series(tmp_path)
 
 

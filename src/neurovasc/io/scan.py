@@ -6,6 +6,8 @@ Arrays keep the file's own axis order, so that a mask can be written on the scan
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,24 +118,40 @@ def _time_points(path: Path, files: list[Path]) -> list[Path]:
     return sorted(best, key=lambda file: [float(n) for n in number.findall(stem(file))])
 
 
+@contextmanager
+def _numbered(path: Path, file: Path) -> Iterator[None]:
+    """Let errors name a time point's file by its number: the rest may be the patient's name."""
+    try:
+        yield
+    except InputError as error:
+        number = (re.findall(r"\d{1,4}", stem(file)) or ["0"])[-1]
+        cause = str(error).removeprefix(f"{file}: ")
+        raise InputError(f"{path}: in the file numbered {number}, {cause}") from None
+
+
 def _join(path: Path, files: list[Path]) -> VolumeFile:
-    first = open_volume(files[0])
-    check_size(path, first.grid.shape, len(files))
+    volumes: list[VolumeFile] = []
     for file in files:
-        volume = open_volume(file)
-        nothing = Image(np.broadcast_to(0, volume.grid.shape), volume.grid)
-        if volume.count > 1 or not reorient(nothing, first.grid).grid.matches(first.grid):
-            raise InputError(
-                f"{path}: {file.name} is not a 3D volume on the grid of {files[0].name}: an "
-                "incomplete time point, another table position or another scan. Keep only whole "
-                "time points of one scan here; for a cohort, run `neurovasc inspect`."
+        with _numbered(path, file):
+            volumes.append(volume := open_volume(file))
+            grid, nothing = (
+                volumes[0].grid,
+                Image(np.broadcast_to(0, volume.grid.shape), volume.grid),
             )
+            if volume.count > 1 or not reorient(nothing, grid).grid.matches(grid):
+                raise InputError(
+                    "the image is not a 3D volume on the first file's grid: an incomplete time "
+                    "point, another table position or another scan. Keep only whole time points "
+                    "of one scan here; for a cohort, run `neurovasc inspect`."
+                )
+        check_size(path, grid.shape, len(files))
 
     def load(index: int) -> np.ndarray:
-        volume = open_volume(files[index])
-        return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), first.grid).array)
+        with _numbered(path, files[index]):
+            volume = open_volume(files[index])  # afresh, since some formats keep their voxels
+            return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), grid).array)
 
-    return VolumeFile(first.grid, len(files), load, first.itemsize)
+    return VolumeFile(grid, len(files), load, volumes[0].itemsize)
 
 
 def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:

@@ -61,7 +61,7 @@ class VoxelStream:
                 if index == self.count - 1:
                     self._stream.read(1)  # reaching the end makes gzip verify its checksum
                     self._close()
-            except (OSError, EOFError, IsalError):
+            except (OSError, EOFError, IsalError):  # type: ignore[misc]  # a fault in its stub
                 self._close()
                 raise truncated(self.path) from None
         return array.astype(self.dtype.newbyteorder("="), copy=False)
