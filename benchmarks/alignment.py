@@ -86,9 +86,10 @@ def attempt(scan, reference, truth):
     return {"outcome": outcome, "error_mm": error, "score": found.score, "error_hu": found.error_hu}
 
 
-def attempt_as_paper(scan, reference, truth):
-    """The paper's recipe for whole heads, and what both checks say of its result."""
-    transform = align.register_as_paper(scan, reference, align.PAPER_WHOLE_HEAD)
+def attempt_as_paper(scan, reference, truth, field):
+    """The paper's recipe for this field of view, and what both checks say of its result."""
+    recipe = align.PAPER_SKULL_BASE if field.startswith("zoomed") else align.PAPER_WHOLE_HEAD
+    transform = align.register_as_paper(scan, reference, recipe)
     coarse = working_copy(scan)
     found = align.judge_alignment(coarse, reference, transform)
     return {
@@ -150,7 +151,8 @@ def main():
             rows.append(facts | attempt(posed, reference, transform_points(moved, truth)))
             if case < len(FIELDS):
                 paper.append(
-                    facts | attempt_as_paper(posed, reference, transform_points(moved, truth))
+                    facts
+                    | attempt_as_paper(posed, reference, transform_points(moved, truth), field)
                 )
         for field in list(WITHOUT_CAROTIDS) * 2:
             posed, *_ = rescan(scan, transform, WITHOUT_CAROTIDS[field], rng, 10, 3)
@@ -165,7 +167,9 @@ def main():
         "error_hu_when_right": [round(right.error_hu.min()), round(right.error_hu.max())],
         "paper_recipe": pd.DataFrame(paper).round(2).to_dict("records"),
         "left_out": "The reference was fitted to the three training heads, and the search and its "
-        "check were developed on them with other poses. ge_tilted shaped nothing.",
+        "check were developed on them with other poses. ge_tilted shaped nothing: this "
+        "was run twice with one search and check, and it was looked at once. Its errors are "
+        "distances from its own alignment as scanned, for it has no labels.",
     }  # fmt: skip
     if develop:
         print(results)

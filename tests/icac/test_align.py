@@ -80,7 +80,7 @@ def test_array_order_and_threads_change_nothing(reference):
 
 def test_the_papers_recipe_aligns_a_scan_that_starts_close(reference):
     truth = pose((4, 0, -3), (100, 50, 0))
-    found = align_scan(scan_of(truth, (170, 220, 175), (3, 14, 25)), reference, PAPER_SKULL_BASE)
+    found = align_scan(scan_of(truth, middle=(3, 2, 0)), reference, PAPER_SKULL_BASE)
     assert error(found, transform_points(truth, LANDMARKS)) < 1
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from neurovasc.errors import RefusedError
-from neurovasc.image import AIR, PADDING, Grid, Image, resample, transform_points
+from neurovasc.image import PADDING, Grid, Image, resample, transform_points
 from neurovasc.registration.elastix import register_affine
 from neurovasc.registration.fit import Probe, fit_affine, make_probe
 from neurovasc.registration.pyramid import near, shrink, tissue_maps, working_copy
@@ -44,15 +44,15 @@ class AlignSettings(Settings):
     """How a scan is brought to the head frame."""
 
     #: Where Elastix starts. ``search``: at the best of many poses, fitted to the skull base.
-    #: ``grid``: with the middles of both images together, the paper's recipe for skull-base scans.
-    #: ``mass``: the same after centring on the voxels above 0 HU, as in its appendix E4.
+    #: ``grid``: with the middles of scan and crop together, the paper's way for skull-base scans.
+    #: ``mass``: whole heads, centred on their voxels above 0 HU, as in its appendix E4.
     start: Literal["search", "grid", "mass"] = "search"
     #: Elastix's iterations at each resolution; the paper ran 128, and 1,024 on whole heads.
-    iterations: int = Field(32, ge=0)
+    iterations: int = Field(default=32, ge=0)
     #: An alignment with a lower :attr:`Alignment.score` is refused.
     min_score: float = 0.3
     #: So is one that stretches or shrinks any direction by more than this factor.
-    max_stretch: float = Field(1.35, gt=1)
+    max_stretch: float = Field(default=1.35, gt=1)
 
 
 #: The paper's two recipes.
@@ -66,8 +66,8 @@ class Alignment:
 
     #: 4 x 4, from the head frame to the scan's points.
     transform: np.ndarray
-    #: The paper's check: the mean absolute difference from the reference in its crop. It is
-    #: reported and decides nothing, for a wrong alignment can stay under the paper's 300 HU.
+    #: The paper's check: the mean absolute difference from the reference in the scanned part of
+    #: its crop. It decides nothing, for a wrong alignment can stay under the paper's 300 HU.
     error_hu: float
     #: Our check: the correlation with the reference's fine detail in the central skull base.
     score: float
@@ -104,6 +104,8 @@ def register_as_paper(
 ) -> np.ndarray:
     """The transform from Elastix alone, unchecked: four resolutions from a single start."""
     moving = shrink(scan, 1.0)
+    if settings.start == "grid":  # the paper's reference was itself a scan of the skull base
+        reference = near(reference, _corners(PAPER_GRID), 0)
     start = np.eye(4)
     start[:3, 3] = moving.grid.centre - reference.grid.centre
     if settings.start == "mass":
@@ -143,8 +145,9 @@ def _base_probe(reference: Image) -> Probe:
 def judge_alignment(scan: Image, reference: Image, transform: np.ndarray) -> Alignment:
     """Both checks of a transform from any source."""
     crop = PAPER_GRID.with_spacing(1.5)
-    seen, wanted = (_view(i, crop, t).array for i, t in [(scan, transform), (reference, np.eye(4))])
-    error = float(np.abs(np.maximum(seen, AIR) - np.maximum(wanted, AIR)).mean())
+    hu = _view(scan, crop, transform).array
+    differences = np.abs(hu - _view(reference, crop, np.eye(4)).array)
+    error = float(differences[hu > PADDING].mean() if (hu > PADDING).any() else differences.mean())
 
     seen, wanted = (_view(i, _BASE, t) for i, t in [(scan, transform), (reference, np.eye(4))])
     covered = (seen.array > PADDING) & (wanted.array > PADDING)

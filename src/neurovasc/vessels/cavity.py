@@ -24,15 +24,15 @@ class CavitySettings(Settings):
     """How the cavity is found."""
 
     #: The voxel size of the result, in mm.
-    spacing: float = Field(2.0, gt=0)
+    spacing: float = Field(default=2.0, gt=0)
     #: The contour starts this far inside the fused labels, in mm.
-    margin: float = Field(4.0, ge=0)
+    margin: float = Field(default=4.0, ge=0)
     #: The HU at which the contour slows to half its speed. Outside the fused labels it is low,
     #: so that thin bone holds; inside it is high, so that contrast in the dural sinuses does not.
     edge_hu: tuple[float, float] = (200.0, 450.0)
     #: The weight of smoothness against growth.
-    curvature: float = Field(1.5, ge=0)
-    iterations: int = Field(50, ge=0)
+    curvature: float = Field(default=1.5, ge=0)
+    iterations: int = Field(default=50, ge=0)
     #: A scan whose best atlas correlates less than this is refused.
     min_correlation: float = 0.55
 
@@ -142,7 +142,7 @@ def _refine(
     contour.SetMaximumRMSError(0.0)
     contour.SetNumberOfIterations(settings.iterations)
     # ITK holds a contour still at the image's faces, which is where a slab cuts it: move them out.
-    grid = Grid.axial(np.add(seed.shape, 2 * _RIM), hu.grid.spacing)
+    grid = Grid.axial([n + 2 * _RIM for n in seed.shape], hu.grid.spacing)
     start, pace = (Image(np.pad(array, _RIM, mode="edge"), grid) for array in (seed, speed))
     level = contour.Execute(to_sitk(start.with_array(_signed_distance(start))), to_sitk(pace))
     inside = sitk.GetArrayFromImage(level)[(slice(_RIM, -_RIM),) * 3] < 0
