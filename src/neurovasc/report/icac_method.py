@@ -29,8 +29,8 @@ def alignment_figure(scan: Image, aligned: Image, reference: Image, centre: np.n
         ("Reference", reference, origin),
     )
     for (top, bottom), (title, image, at) in zip(axes.T, columns, strict=True):
-        draw_slice(top, image, "axial", at, window=_BONE_WINDOW, size_mm=100, title=title)
-        draw_slice(bottom, image, "sagittal", at, window=_BONE_WINDOW, size_mm=100)
+        draw_slice(top, image, "axial", at, window=_BONE_WINDOW, size_mm=75, title=title)
+        draw_slice(bottom, image, "sagittal", at, window=_BONE_WINDOW, size_mm=75)
     return figure
 
 
@@ -39,11 +39,10 @@ def panels(
     at: np.ndarray,
     *,
     window: tuple[float, float] | None = CALCIUM_WINDOW,
-    contours: Mapping[str, Image] | None = None,
     scale: str | None = None,
 ) -> Figure:
     """One axial slice of each image. ``scale`` names a colour bar, for values that are not HU."""
-    figure, axes = plt.subplots(1, len(images), figsize=(9, 0.8 + min(3, 8 / len(images))))
+    figure, axes = plt.subplots(1, len(images), figsize=(9, 0.6 + 6 / len(images)))
     colours = "gray" if scale is None else "magma"
     for ax, (title, image) in zip(axes, images.items(), strict=True):
         picture = draw_slice(
@@ -52,14 +51,11 @@ def panels(
             "axial",
             at,
             window=window,
-            contours=contours,
-            size_mm=50,
             title=title,
             cmap=colours,
         )
     if scale is not None:
         figure.colorbar(picture, ax=axes, label=scale, shrink=0.7)
-    add_legend(figure)
     return figure
 
 
@@ -68,7 +64,7 @@ def comparison_figure(
 ) -> Figure:
     """A row of axial slices through ``points`` for each mask, outlined with the reference."""
     shape = len(masks), len(points)
-    figure, axes = plt.subplots(*shape, figsize=(9, 0.5 + 2.9 * shape[0]), squeeze=False)
+    figure, axes = plt.subplots(*shape, figsize=(9, 0.5 + 3.1 * shape[0]), squeeze=False)
     for row, (title, mask) in zip(axes, masks.items(), strict=True):
         for ax, at in zip(row, points, strict=True):
             contours = {"reference": reference, "found": mask}
@@ -79,7 +75,7 @@ def comparison_figure(
                 at,
                 window=CALCIUM_WINDOW,
                 contours=contours,
-                size_mm=50,
+                size_mm=46,
                 title=title,
             )
     add_legend(figure)
@@ -119,7 +115,7 @@ def history_figure(history: Mapping[str, list[dict[str, Any]]]) -> Figure:
 
 
 def volume_figure(results: pd.DataFrame, x: str, y: str, labels: tuple[str, str]) -> Figure:
-    """Two volumes of every scan against each other, on square-root axes, with the line of equality."""
+    """Two volumes of every scan on square-root axes, with the line of equality."""
     figure, ax = plt.subplots(figsize=(4.2, 4))
     top = 1.1 * max(results[[x, y]].max().max(), 10)
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8)
