@@ -4,17 +4,17 @@
 meijs.table1: {private: false, note: "A survey of other work, with nothing to recompute."}
 meijs.table2: {notebook: vessels_observers, function: vessels.evaluate_cohort.compare_observers, shows: [table2]}
 meijs.table3: {notebook: vessels_evaluate, function: vessels.evaluate_cohort.evaluate_vessels, shows: [table3, table3_all_voxels]}
-meijs.figure1: {note: The book has no counterpart.}
-meijs.figure2: {note: The book has no counterpart.}
+meijs.figure1: {notebook: simulation, function: simulate.vessel_tree.grow_tree, shows: [vessels], note: "A projection of the WTV, not of the temporal maximum."}
+meijs.figure2: {notebook: simulation, function: simulate.vessel_decoys.place_implant, shows: [vessels], note: "With a clip. The [primer](primer.md) describes the other cases."}
 meijs.figure3: {notebook: vessels_observers, function: report.vessel_scores.box_plot, shows: [dice]}
-meijs.figure4: {note: The book has no counterpart.}
-meijs.figure5: {note: The book has no counterpart.}
-meijs.figure6: {note: The book has no counterpart.}
-meijs.figure7: {note: The book has no counterpart.}
+meijs.figure4: {notebook: vessels_method, function: vessels.temporal.temporal_images, shows: [temporal], note: "Motion only, without beam hardening."}
+meijs.figure5: {notebook: vessels_method, function: report.viewer.viewer, shows: [result], note: The viewer at the end turns the tree in 3D.}
+meijs.figure6: {note: "Not drawn. The simulator can add a shunt, and the viewer shows any result."}
+meijs.figure7: {notebook: vessels_method, function: report.viewer.viewer, shows: [result], note: Zoom in on it in the viewer.}
 meijs.figure8: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [dice]}
 meijs.figure9: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [mhd]}
-meijs.figure10: {note: The book has no counterpart.}
-meijs.figure11: {note: The book has no counterpart.}
+meijs.figure10: {notebook: vessels_method, function: vessels.temporal.temporal_images, shows: [temporal]}
+meijs.figure11: {note: "Not drawn. The [primer](primer.md) describes them, and a cohort's `region` column gives them."}
 meijs.figure12: {notebook: vessels_evaluate, function: report.flow.flow_chart, shows: [flow]}
 
 meijs.dice: &vessel_score {notebook: vessels_evaluate, function: vessels.evaluate.score_vessels}
@@ -42,16 +42,16 @@ meijs.age: {note: Describes the paper's cohort.}
 
 bortsova.table1: {notebook: stroke_risk, function: stats.describe.baseline_table, shows: [baseline]}
 bortsova.table2: {notebook: icac_evaluate, function: icac.evaluate.evaluate_icac, shows: [table2]}
-bortsova.table3: {note: The book has no counterpart.}
+bortsova.table3: {notebook: icac_visual_review, function: icac.grades.count_grades, shows: [table3], note: "Its P values are recomputed in [the checks](../notebooks/statistics_checks.ipynb)."}
 bortsova.table_e1: {notebook: icac_evaluate, function: icac.evaluate.evaluate_icac, shows: [table_e1]}
 bortsova.table_e2: {notebook: icac_external, function: icac.external_tables.table_e2, shows: [table_e2]}
 bortsova.folds: {notebook: icac_evaluate, function: icac.evaluate.across_folds, shows: [folds]}
 bortsova.figure1: {notebook: stroke_risk, function: io.survival.read_survival, shows: [flow]}
-bortsova.figure2: {note: The book has no counterpart.}
+bortsova.figure2: {notebook: icac_method, function: icac.segment.segment_icac, shows: [alignment, probabilities, volumes], private: false}
 bortsova.figure3: {notebook: icac_evaluate, function: report.calcium_scores.curve_plot, shows: [curves]}
 bortsova.figure4: {notebook: agreement, function: stats.agreement.bland_altman, shows: [bland_altman]}
 bortsova.figure5: {notebook: icac_evaluate, function: report.calcium_scores.slice_plot, shows: [examples]}
-bortsova.figure_e1: {note: The book has no counterpart.}
+bortsova.figure_e1: {notebook: icac_visual_review, function: icac.review.sample_regions, shows: [regions]}
 bortsova.figure_e2: {notebook: icac_external, function: report.calcium_scores.slice_plot, shows: [kernels]}
 bortsova.figure_e3: &sharp {notebook: icac_external, function: icac.external.validate_externally, shows: [examples]}
 bortsova.figure_e4: *sharp
@@ -64,7 +64,7 @@ bortsova.precision: *calcium_score
 bortsova.f1: *calcium_score
 bortsova.observer_recall: *calcium_score
 bortsova.observer_precision: *calcium_score
-bortsova.seconds: {private: false, note: "A time on the authors' hardware. [Ours](speed.md) is measured against a baseline on one machine."}
+bortsova.seconds: {private: false, note: "A time on the authors' hardware. Ours is a ratio to a baseline, from `benchmarks/`."}
 
 bortsova.icc: &icc {notebook: agreement, function: stats.agreement.icc, note: The simulation was set to the published value.}
 bortsova.observer_icc: *icc
@@ -84,7 +84,7 @@ bortsova.hr_per_sd_manual: *set_hazard
 bortsova.hr_per_sd_p: *hazard
 bortsova.hr_dense_added: &lesion_risk {notebook: icac_lesions, function: icac.lesions_risk.lesion_risk}
 bortsova.hr_faint_added: *lesion_risk
-bortsova.hr_2012_automatic: &uncut {<<: *lesion_risk, note: The simulated follow-up is not cut at a date.}
+bortsova.hr_2012_automatic: &uncut {<<: *lesion_risk, shows: [hazard_ratios], note: The simulated follow-up is not cut at a date.}
 bortsova.hr_2012_manual: *uncut
 bortsova.hr_2012_p: {<<: *lesion_risk, shows: [hazard_ratios]}
 
