@@ -2,6 +2,7 @@ title: neurovasc
 author: the neurovasc authors
 copyright: "2027"
 only_build_toc_files: true
+bibtex_bibfiles: [book/references.bib, book/bib/stats.bib]
 
 execute:
   execute_notebooks: "off"  # papermill has already run them
@@ -17,7 +18,6 @@ sphinx:
   config:
     autodoc_member_order: bysource
     autodoc_mock_imports: [keras, tensorflow, napari, qtpy, magicgui]
-    bibtex_bibfiles: [book/references.bib]
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]

@@ -2,19 +2,19 @@
 
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from neurovasc.apply import Method, ScanJob, process_scan
 from neurovasc.cluster import spread
 from neurovasc.errors import InputError
-from neurovasc.io.cohort import is_table, read_cohort
+from neurovasc.io.cohort import is_table, read_cohort, set_aside
 from neurovasc.io.model import read_model
 from neurovasc.io.output import output_folder
 from neurovasc.io.table import write_table
 from neurovasc.pretrained.shipped import shipped_model
-
-if TYPE_CHECKING:
-    import pandas as pd
+from neurovasc.report.quality import write_quality_page
 
 #: What a worker needs for one scan of the papers' sizes.
 MEMORY_GB = {"vessels": 3.0, "icac": 2.0}
@@ -30,7 +30,7 @@ def apply_method(
     series: str | None = None,
     exposures: str | None = None,
     scheduler: str | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Segment a scan or a cohort, and return one row of results for each scan.
 
     A single scan that cannot be used raises :class:`~neurovasc.errors.InputError`. In a cohort it
@@ -38,8 +38,6 @@ def apply_method(
     results are up to date are skipped. A table's ``series`` and ``exposures`` cells take
     precedence over the arguments.
     """
-    import pandas as pd
-
     input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
     model = Path(model).absolute() if model else shipped_model(method)
     read_model(model, method)  # a bad model is one error, not one for every row
@@ -55,8 +53,6 @@ def apply_method(
         job = make_job({"id": "scan", "scan": input}, output_dir)
         return pd.DataFrame([{"id": job.id, "scan": input} | _row(job, _process(job))])
 
-    from neurovasc.report.quality import write_quality_page
-
     table = read_cohort(input, require=["scan"])
     jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
     names = ["results.csv", "quality.html"]
@@ -66,7 +62,7 @@ def apply_method(
         )
         rows = {index: _row(jobs[index], result) for index, result in done}
         added = pd.DataFrame([rows[index] for index in range(len(jobs))], index=table.index)
-        results = pd.concat([_set_aside(table, list(added)), added], axis="columns")
+        results = pd.concat([set_aside(table, list(added)), added], axis="columns")
         write_table(results, folder / "results.csv")
         write_quality_page(folder, results)
     return results
@@ -90,14 +86,3 @@ def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
         return outcome | dict.fromkeys(columns, float("nan"))
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}
     return outcome | {name: result[name] for name in columns}
-
-
-def _set_aside(table: "pd.DataFrame", taken: list[str]) -> "pd.DataFrame":
-    """Keep a user's own ``status`` or ``volume_mm3`` column, as ``input_status`` and so on."""
-    names: list[str] = []
-    for name in table.columns:
-        if name.lower() in taken:
-            while name.lower() in taken or name in table.columns or name in names:
-                name = f"input_{name}"
-        names.append(name)
-    return table.set_axis(names, axis="columns")

@@ -7,6 +7,7 @@ from typing import Any
 
 import papermill
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 from neurovasc.book.page import render_page
 from neurovasc.errors import InputError
@@ -42,6 +43,8 @@ def execute_notebook(path: Path, parameters: dict[str, Any], show: bool = False)
             progress_bar=show,
             log_output=show,
             stderr_file=sys.stderr if show else None,
+            # Other users of the machine could otherwise listen to the kernel's outputs.
+            config=Config(KernelManager=Config(transport_encryption="auto")),
         )
     except papermill.PapermillExecutionError as error:
         if error.ename in ("InputError", "RefusedError"):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from neurovasc.book.data_tables import data_tables
 from neurovasc.book.ledger import ledger_page
+from neurovasc.book.measured import measured_tables
 from neurovasc.resources import PACKAGE
 
 _API_SECTIONS = {
@@ -24,7 +25,7 @@ _API_SECTIONS = {
 
 def generated_pages(outputs: Path) -> dict[str, str]:
     """MyST text by file name, for the notebook outputs in ``outputs``."""
-    pages = {"ledger.md": ledger_page(outputs)} | data_tables()
+    pages = {"ledger.md": ledger_page(outputs)} | data_tables() | measured_tables()
     for section, title in _API_SECTIONS.items():
         paths = PACKAGE.glob("*.py") if section == "core" else (PACKAGE / section).rglob("*.py")
         modules = [p.relative_to(PACKAGE.parent) for p in paths if not p.name.startswith("_")]

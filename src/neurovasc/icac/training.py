@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.cluster import spread
-from neurovasc.cohort import _set_aside as set_aside
 from neurovasc.errors import InputError
 from neurovasc.icac.dataset import Case, prepare_case, read_row
 from neurovasc.icac.ensemble import fit_ensemble, scans_seen
 from neurovasc.icac.folds import Split, group_rows, make_splits
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, summarise
-from neurovasc.io.cohort import read_cohort
+from neurovasc.io.cohort import read_cohort, set_aside
 from neurovasc.io.output import output_folder
 from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image

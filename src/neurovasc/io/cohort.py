@@ -79,6 +79,17 @@ def read_cohort(
     return table
 
 
+def set_aside(table: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
+    """Keep a user's own ``status`` or ``volume_mm3`` column, as ``input_status`` and so on."""
+    names: list[str] = []
+    for name in table.columns:
+        if name.lower() in taken:
+            while name.lower() in taken or name in table.columns or name in names:
+                name = f"input_{name}"
+        names.append(name)
+    return table.set_axis(names, axis="columns")
+
+
 def _locate(cell: str, folder: Path) -> Path | None:
     if not cell:
         return None

@@ -1,0 +1,82 @@
+"""The built book in a real browser, opened from disk."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from urllib.request import url2pathname
+
+import pytest
+from bs4 import BeautifulSoup
+
+from neurovasc.resources import ROOT
+
+BOOK = ROOT / "_build/html"
+pytestmark = pytest.mark.skipif(not BOOK.is_dir(), reason="needs the book: run `make book`")
+
+
+def pages():
+    return sorted([*BOOK.glob("book/**/*.html"), *BOOK.glob("notebooks/*.html")])
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that gathers script errors and failed requests, and lets nothing off the machine."""
+    tab = browser.new_page()
+    tab.problems = []
+    tab.route("http*://**", lambda route: route.abort())
+    tab.on("pageerror", lambda error: tab.problems.append(f"{tab.url}: {error}"))
+    tab.on("requestfailed", lambda request: tab.problems.append(f"{tab.url}: {request.url}"))
+    yield tab
+    tab.close()
+
+
+def test_every_link_leads_somewhere_and_every_picture_has_alt_text():
+    soups = {path: BeautifulSoup(path.read_bytes(), "html.parser") for path in pages()}
+    anchors = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in soups.items()}
+    assert len(soups) > 40
+    wrong = []
+    for path, soup in soups.items():
+        wrong += [f"{path.name}: no alt text" for image in soup("img") if not image.get("alt")]
+        for link in (urlparse(tag["href"]) for tag in soup.select("a[href]")):
+            target = (path.parent / unquote(link.path)).resolve() if link.path else path
+            lost = link.fragment and unquote(link.fragment) not in anchors.get(target, ())
+            if not link.scheme and (lost or not target.exists()):
+                wrong.append(f"{path.name}: {link.geturl()}")
+    assert wrong == []
+
+
+def test_every_page_works_at_desktop_and_phone_width(page):
+    for path in pages():
+        page.set_viewport_size({"width": 1280, "height": 900})
+        page.goto(path.as_uri())
+        if page.locator(".math").count():
+            page.wait_for_selector("mjx-container", state="attached")
+            assert page.locator("mjx-merror").count() == 0, path.name
+        assert page.evaluate("[...document.images].every(i => i.naturalWidth > 0)"), path.name
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.wait_for_function(f"document.documentElement.scrollWidth <= {width}", timeout=5000)
+    assert page.problems == []
+
+
+def test_search_finds_the_chapter(page):
+    page.goto((BOOK / "search.html").as_uri() + "?q=Hessian")
+    page.wait_for_selector("#search-results a[href*='vessels_method']").click()
+    assert Path(url2pathname(urlparse(page.url).path)).name == "vessels_method.html"
+
+
+@pytest.mark.parametrize("name", ["vessels_method", "icac_method"])
+def test_the_viewer_scrolls_and_hides_its_overlay(page, name):
+    page.goto((BOOK / f"notebooks/{name}.html").as_uri())
+    plot = page.locator(".nv-plot").first
+    plot.locator(".slider-container").wait_for()
+    slice_shown = "plot => plot.layout.sliders[0].active"
+    before = plot.evaluate(slice_shown)
+    plot.hover()
+    page.mouse.wheel(0, 100)
+    page.wait_for_function(f"plot => ({slice_shown})(plot) != {before}", arg=plot.element_handle())
+    with_overlay = plot.screenshot()
+    plot.get_by_text("Overlay off").click()
+    hidden = "plot => plot.layout.images[1].visible === false"
+    page.wait_for_function(hidden, arg=plot.element_handle())
+    assert plot.screenshot() != with_overlay
+    assert page.problems == []
