@@ -22,7 +22,7 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     sides = [course, course * [-1, 1, 1]]
     points = transform_points(transform, np.vstack(sides))
     require_slices(scan, points)
-    step = acquired_step(scan, points)
+    step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
     if step > thickest * _STEP_TOLERANCE:
         raise RefusedError(
             f"The slices at the carotid siphons are {step:.1f} mm thick or apart, and the model "

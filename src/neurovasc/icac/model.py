@@ -67,17 +67,16 @@ class IcacModel:
         inputs = [input_channels(view, axes) for view in crop.views(hu)]
         # A padded network's answer depends on where its input ends, so it gets each view whole.
         patch = self.settings.training.patch if network.margin else crop.view_shape
-        return {
-            loss: crop.join(
-                [apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs]
-            )
-            for loss, unet in self._networks.items()
-        }
+        unet, maps = self._unet, {}
+        for loss in self.settings.losses:
+            unet.assign(self.weights[loss])
+            views = [apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs]
+            maps[loss] = crop.join(views)
+        return maps
 
     @cached_property
-    def _networks(self) -> "dict[str, UNet]":
+    def _unet(self) -> "UNet":
+        """The members take turns in one network, so that it is traced only once."""
         from neurovasc.icac.network import UNet
 
-        return {
-            loss: UNet(self.settings.network, self.weights[loss]) for loss in self.settings.losses
-        }
+        return UNet(self.settings.network, self.weights[self.settings.losses[0]])

@@ -7,6 +7,7 @@ the paper's patch of 178 x 178 x 98 voxels to 142 x 142 x 62.
 """
 
 import numpy as np
+from scipy.special import expit
 
 from neurovasc.icac.backend import keras, ops
 from neurovasc.icac.convolution import Tensor, convolve, convolve_doubled, trim
@@ -86,6 +87,7 @@ class UNet(keras.Model):
     ) -> None:
         super().__init__(name="unet", dtype=dtype)
         self.freeze_norm = freeze_norm
+        self.traced_shape: tuple[int, ...] = ()
         self.blocks = {
             name: Block(name, weights[f"{name}.kernel"], settings, planar, dtype)
             for name in kernel_shapes(settings)
@@ -122,7 +124,10 @@ class UNet(keras.Model):
 
     def probability(self, inputs: np.ndarray) -> np.ndarray:
         """Each voxel's probability of calcium, for a batch of inputs."""
-        return ops.convert_to_numpy(ops.sigmoid(self(inputs)))
+        # Given a second size, Keras would trace for unknown sizes, which the reshapes cannot take.
+        self.make_predict_function(force=inputs.shape != self.traced_shape)
+        self.traced_shape = inputs.shape
+        return expit(self.predict_on_batch(inputs))
 
     def _named_variables(self) -> dict[str, keras.Variable]:
         named = {"output.kernel": self.out_kernel, "output.bias": self.out_bias}
