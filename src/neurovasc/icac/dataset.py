@@ -63,7 +63,10 @@ class Samples(Sequence[Sample]):
 
     def _read(self, case: int) -> list[Sample]:
         views = zip(*map(self._crop.views, load_arrays(self._cases[case])), strict=True)
-        return [Sample(*view, np.argwhere(view[1] >= 0.5), self._axes) for view in views]
+        return [
+            Sample(hu, labels, mask, emphasis, np.argwhere(labels >= 0.5), self._axes)
+            for hu, labels, mask, emphasis in views
+        ]
 
 
 def fingerprint(*parts: object) -> str:

@@ -67,7 +67,8 @@ class IcacModel:
         inputs = [input_channels(view, axes) for view in crop.views(hu)]
         # A padded network's answer depends on where its input ends, so it gets each view whole.
         patch = self.settings.training.patch if network.margin else crop.view_shape
-        unet, maps = self._unet, {}
+        unet = self._unet
+        maps: dict[str, np.ndarray] = {}
         for loss in self.settings.losses:
             unet.assign(self.weights[loss])
             views = [apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs]

@@ -1,6 +1,6 @@
 """The settings of the whole calcium method, and its named configurations."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
@@ -15,7 +15,7 @@ class CropSettings(Settings):
     """The part of the head frame that the networks answer for."""
 
     #: ``(z, y, x)`` voxels.
-    shape: Shape = PAPER_GRID.shape
+    shape: Shape = cast(Shape, PAPER_GRID.shape)
     spacing: PositiveFloat = float(PAPER_GRID.spacing[0])
     #: ``(x, y, z)`` in mm.
     centre: tuple[float, float, float] = tuple(PAPER_GRID.centre.tolist())
@@ -58,17 +58,17 @@ class IcacSettings(Settings):
     network: NetworkSettings = NetworkSettings()
     training: TrainingSettings = TrainingSettings()
     #: The ensemble has one network for each.
-    losses: tuple[Loss, ...] = Field(LOSSES, min_length=1)
+    losses: tuple[Loss, ...] = Field(default=LOSSES, min_length=1)
     #: Epochs for which the networks are one, trained on cross-entropy plus Dice, before each goes
     #: on with its own loss. This saves most of the time, and makes the members more alike.
-    shared_epochs: int = Field(0, ge=0)
+    shared_epochs: int = Field(default=0, ge=0)
     #: Train on the share of each aligned voxel that is calcium, in place of a yes or no.
     soft_labels: bool = False
-    folds: int = Field(10, ge=2)
+    folds: int = Field(default=10, ge=2)
     #: Of the participants outside the test fold: 500 of 2,090 in the paper.
-    validation_share: float = Field(0.24, gt=0, lt=1)
+    validation_share: float = Field(default=0.24, gt=0, lt=1)
     #: A voxel is calcium where the mean probability is above this.
-    cut_off: float = Field(0.5, gt=0, lt=1)
+    cut_off: float = Field(default=0.5, gt=0, lt=1)
     #: The SD of the 2D Gaussian for sharp or noisy scans, in pixels of the aligned grid.
     smoothing_sigma: NonNegativeFloat = 0.6
     #: A scan above either limit is smoothed (see :mod:`.texture`). Training sets them.

@@ -43,7 +43,7 @@ class AlignedScan:
 
     def to_scan(self, mask: np.ndarray) -> Image:
         """A mask of ``region``, on the scan's own grid."""
-        whole = Image(np.zeros(self.scan.grid.shape, bool), self.scan.grid)
+        whole = self.scan.with_array(np.zeros(self.scan.grid.shape, bool))
         reorient(whole).array[self.box] = mask
         return whole
 

@@ -61,7 +61,7 @@ class TrainingSettings(Settings):
     #: Compute in bfloat16 on a CPU that has it. Weights, losses and predictions stay float32.
     bfloat16: bool = False
     #: The share of patches placed on calcium; the others lie anywhere.
-    calcium_share: float = Field(0.0, ge=0, le=1)
+    calcium_share: float = Field(default=0.0, ge=0, le=1)
 
     @property
     def steps(self) -> int:

@@ -117,7 +117,7 @@ def cross_validate(
         run = partial(_run_fold, start=start, cases=cases, seed=seed, work=cohort.work, to=staging)
         memory = _training_gb(start)
         outcomes = dict(spread(run, jobs, memory_gb=memory, scheduler=scheduler, label="Folds"))
-        results = {}
+        results: dict[int, dict[str, Any]] = {}
         for fold, outcome in outcomes.items():
             if isinstance(outcome, Exception):
                 raise outcome
