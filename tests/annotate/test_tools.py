@@ -69,6 +69,8 @@ def test_growth_keeps_to_its_vessel_its_reach_and_its_subvolume():
     assert np.bincount(region.array.ravel())[2:].tolist() == [21**3, 5 * 21**2]
     grown = vessels.grow(image, (20, 20, 60), region=region.array)
     assert np.array_equal(marked(grown), first & (abs(x - 60) <= 10))
+    bone = np.broadcast_to(np.where(x == 70, 900, 40), GRID.shape)
+    assert vessels.grow(image, (20, 20, 60), t0=bone)[2].max() == 69
     with pytest.raises(NoPickError, match="does not stand out"):
         vessels.grow(image, (5, 35, 60))
 

@@ -11,6 +11,7 @@ from neurovasc.icac.grades import count_grades, read_grades
 from neurovasc.icac.midline import Midline
 from neurovasc.icac.review import ReviewSettings, find_candidates, sample_regions
 from neurovasc.image import Grid, Image, transform_points
+from neurovasc.io.cases import Cases
 from neurovasc.io.published import published_table
 from neurovasc.io.scan import read_scan
 from neurovasc.io.table import write_table
@@ -71,16 +72,18 @@ def test_sampling_is_uniform_over_regions_with_one_for_each_participant(monkeypa
         "b": masks(np.s_[5, :2, :9]),
         "c": masks(np.s_[7, :2, :9]),
     }
-    monkeypatch.setattr(review, "_read", lambda row: (SCAN, manual[row["id"]], masks()))
+    monkeypatch.setattr(review, "read_case", lambda case: (SCAN, manual[case.row["id"]], masks()))
     monkeypatch.setattr(review, "Midline", Middle)
-    cohort = pd.DataFrame({"id": list("abc"), "participant": list("xxy")})
+    table = pd.DataFrame({"id": list("abc"), "participant": list("xxy")})
+    cohort = Cases(table.assign(reference="", prediction=""))
     one = ReviewSettings(regions=1, size_mm=2)
-    drawn = Counter(sample_regions(cohort, one, seed)[0][0].candidate.slice for seed in range(300))
+    drawn = Counter(sample_regions(cohort, one, seed)[0].candidate.slice for seed in range(300))
     assert [drawn[depth] for depth in (0, 1, 5, 7)] == pytest.approx([75] * 4, abs=22)
-    assert sorted(region.id == "c" for region in sample_regions(cohort)[0]) == [False, True]
+    assert sorted(region.id == "c" for region in sample_regions(cohort)) == [False, True]
 
 
-def test_regions_are_cut_from_files_round_the_calcium(tmp_path):
+def test_regions_are_cut_from_files_round_the_calcium(tmp_path, monkeypatch):
+    monkeypatch.setattr(review, "Midline", Middle)
     row = {
         "id": "a",
         "scan": write_image(
@@ -89,11 +92,12 @@ def test_regions_are_cut_from_files_round_the_calcium(tmp_path):
         ),
     }
     manual = masks(np.s_[1, 4:9, 30:35], np.s_[1, 4:9, 0:5])  # the second is under 130 HU
+    manual.array[1, 4, 15] = True  # on the other side
     row["reference"] = write_image(manual.crop(np.s_[:3, :10, :]), tmp_path / "r.nii")
     row["prediction"] = write_image(masks(), tmp_path / "p.nii")
-    cohort = pd.DataFrame([row, row | {"id": "b", "prediction": None}])
-    (region,), unreadable = sample_regions(cohort)
-    assert list(unreadable) == ["b"]
+    cohort = Cases(pd.DataFrame([row, row | {"id": "b", "prediction": tmp_path / "gone.nii"}]))
+    (region,) = sample_regions(cohort)
+    assert cohort.problems()["id"].tolist() == ["b"]
     assert (region.scan.shape, region.target) == ((7, 100, 100), 1)
     assert np.argwhere(region.manual).mean(axis=0).tolist() == [1, 50, 50]
     assert region.scan[1, 50, 50] == 540

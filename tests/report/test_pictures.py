@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -111,15 +113,21 @@ def test_the_viewer_scrolls_hides_and_turns_offline(tmp_path, browser):
     page, errors = browser.new_page(viewport={"width": 700, "height": 1200}, offline=True), []
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(path.as_uri())
-    scan = page.locator(".imagelayer image").first
-    before = scan.get_attribute("href") or scan.get_attribute("xlink:href")
+
+    def outlined():
+        shot = Pillow.open(
+            BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 700, "height": 500}))
+        )
+        red, _, blue = np.asarray(shot.convert("RGB"), int).T
+        return (red - blue > 120).sum()
+
+    widest = outlined()
     page.mouse.move(350, 250)
     page.mouse.wheel(0, 100)
-    page.wait_for_function(
-        "old => document.querySelector('.imagelayer image').href.baseVal !== old", arg=before
-    )
+    page.get_by_text("z = 4.0 mm").wait_for()
+    assert 0 < outlined() < widest
     page.get_by_text("Overlay off").click(force=True)
-    page.wait_for_function("document.querySelectorAll('.imagelayer image').length === 1")
+    assert outlined() == 0
     page.mouse.move(300, 800)
     page.mouse.down()
     page.mouse.move(420, 800, steps=3)

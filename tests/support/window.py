@@ -43,11 +43,14 @@ class Mouse:
         self.send(QEvent.Type.MouseMove, index, NONE, NONE)
         QTest.qWait(30)
 
+    def move(self, path, held):
+        for index in path:
+            self.send(QEvent.Type.MouseMove, index, NONE, held)
+            QTest.qWait(12)  # vispy and napari drop moves that come faster
+
     def drag(self, path, button=LEFT):
         self.send(QEvent.Type.MouseButtonPress, path[0], button, button)
-        for index in path[1:]:
-            self.send(QEvent.Type.MouseMove, index, NONE, button)
-            QTest.qWait(12)  # vispy and napari drop moves that come faster
+        self.move(path[1:], button)
         self.send(QEvent.Type.MouseButtonRelease, path[-1], button, NONE)
         QApplication.processEvents()
 

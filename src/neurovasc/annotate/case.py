@@ -45,7 +45,7 @@ class Case:
     mask: Image
     #: Subvolumes, for vessels.
     region: Image | None
-    #: The scan in the file's axis order, in which masks are saved.
+    #: The scan, or its first time point, in the file's axis order, in which masks are saved.
     original: Image
     saved: Saved
     note: str = ""
@@ -91,7 +91,7 @@ def open_case(row: dict[str, Any], folder: Path, options: Options) -> Case:
         source = read_time_series(row["scan"], exposures=exposures, series=series)
         temporal = temporal_images(source)
         original, pictures = temporal.t0, {"WTA": temporal.wta, "WTV": temporal.wtv}
-    pictures = {name: _upright(image) for name, image in pictures.items()}
+    pictures = {name: upright(image) for name, image in pictures.items()}
     grid = next(iter(pictures.values())).grid
 
     saved, scan = read_saved(folder), _fingerprint(original)
@@ -122,7 +122,7 @@ def _start(
     if options.from_model:
         earlier = row.get("corrected") or (None if options.model else row.get("prediction"))
         try:
-            mask = read_mask(earlier, grid) if earlier else _upright(_segment(row, source, options))
+            mask = read_mask(earlier, grid) if earlier else upright(_segment(row, source, options))
         except RefusedError as error:
             return None, "blank", f"Started from nothing, for the model refused the scan: {error}"
         return mask, "model", "Started from the model's result."
@@ -162,10 +162,9 @@ def _segment(row: dict[str, Any], source: Any, options: Options) -> Image:
     return segment_vessels(source, VesselModel.load(folder), cavity=cavity).mask
 
 
-def _upright(image: Image) -> Image:
+def upright(image: Image) -> Image:
     """Axial, from the top down: napari then shows all three planes, and 3D, unmirrored."""
-    view = reorient(image).crop((slice(None, None, -1), slice(None), slice(None)))
-    return view.with_array(np.ascontiguousarray(view.array))
+    return reorient(image).crop((slice(None, None, -1), slice(None), slice(None)))
 
 
 def _editable(image: Image | None, grid: Grid) -> Image:

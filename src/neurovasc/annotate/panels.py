@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox, PushButton, RadioButtons, SpinBox
 from napari.utils.notifications import show_info
 
 from neurovasc.annotate import calcium, vessels
-from neurovasc.annotate.case import Case
+from neurovasc.annotate.case import Case, upright
 from neurovasc.annotate.pick import Index, NoPickError, Voxels
 from neurovasc.image import Box, Image
 from neurovasc.report.slices import CALCIUM_WINDOW
@@ -160,7 +160,8 @@ class VesselPanel(Panel):
         if self.tool.value == "Grow":
             if remove:
                 return vessels.marked_branch(self.case.mask, index, self.reach.value, region)
-            return vessels.grow(self.image, index, self.level.value / 100, self.reach.value, region)
+            level, t0 = self.level.value / 100, upright(self.case.original).array
+            return vessels.grow(self.image, index, level, self.reach.value, region, t0)
         if not remove:
             vessels.place_subvolume(self.case.region, self.number.value, index, self.size.value)
         elif region[index]:

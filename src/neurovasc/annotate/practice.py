@@ -18,7 +18,6 @@ def practise(
     truth: np.ndarray,
     tools: Sequence[Tool],
     clicks: int,
-    start: np.ndarray | None = None,
     seed: int = 0,
 ) -> list[float]:
     """Dice before the first click and after each one.
@@ -27,15 +26,10 @@ def practise(
     in turn until one helps. A click that makes the mask worse is undone, and still counts.
     """
     rng = np.random.default_rng(seed)
-    mask = np.zeros(truth.shape, bool) if start is None else start.copy()
-    given_up = np.zeros(truth.shape, bool)
+    mask, given_up = np.zeros((2, *truth.shape), bool)
     scores = [dice(truth, mask)]
     while len(scores) <= clicks and (wrong := (mask != truth) & ~given_up).any():
-        labels, _ = ndimage.label(wrong, NEIGHBOURS)
-        worst = np.nonzero(labels == np.bincount(labels[wrong]).argmax())
-        thickness = ndimage.uniform_filter(wrong.astype(np.float32), 3)[worst]
-        chosen = (thickness + rng.normal(0, 0.05, len(thickness))).argmax()
-        index = tuple(int(axis[chosen]) for axis in worst)
+        index = aim(wrong, rng)
         remove = bool(mask[index])
         for tool in tools:
             trial = mask.copy()
@@ -53,6 +47,22 @@ def practise(
     return (scores + scores[-1:] * clicks)[: clicks + 1]
 
 
+def aim(wrong: np.ndarray, rng: np.random.Generator | None = None) -> Index:
+    """The thickest place in a mask's largest component; with ``rng``, a place about as thick."""
+    labels, _ = ndimage.label(wrong, NEIGHBOURS)
+    largest = np.nonzero(labels == np.bincount(labels[wrong]).argmax())
+    thickness = ndimage.gaussian_filter(wrong.astype(np.float32), 1)[largest]
+    chosen = (thickness + (rng.normal(0, 0.05, len(thickness)) if rng else 0)).argmax()
+    return tuple(int(axis[chosen]) for axis in largest)
+
+
+def as_mask(image: Image, voxels: Voxels) -> Image:
+    """The picked voxels as a mask on the image's grid."""
+    mask = np.zeros(image.grid.shape, bool)
+    mask[voxels] = True
+    return image.with_array(mask)
+
+
 def supervoxel_tools(image: Image) -> list[Tool]:
     """Supervoxels, from the largest to the smallest."""
 
@@ -62,9 +72,9 @@ def supervoxel_tools(image: Image) -> list[Tool]:
     return [tool(scale) for scale in reversed(vessels.SCALES_MM)]
 
 
-def growing_tool(image: Image) -> Tool:
+def growing_tool(image: Image, t0: np.ndarray | None = None) -> Tool:
     """Region growing with the panel's first settings."""
-    return lambda index, _: vessels.grow(image, index)
+    return lambda index, _: vessels.grow(image, index, t0=t0)
 
 
 def lesion_tool(scan: Image) -> Tool:

@@ -31,6 +31,7 @@ SUBVOLUMES = {
 #: Growth beyond this many voxels is taken for a leak into bone or noise.
 MAX_GROWN = 250_000
 
+_LIKE_BLOOD_HU = 80.0
 _BLOCK = 40  # voxels along each side: as much as SLIC divides in a tenth of a second
 _COMPACTNESS_HU = 15.0  # the difference that counts as much as one supervoxel's width
 
@@ -78,11 +79,14 @@ def grow(
     level: float = 0.5,
     reach_mm: float = 15.0,
     region: np.ndarray | None = None,
+    t0: np.ndarray | None = None,
 ) -> Voxels:
     """The bright voxels that are 26-connected to a click, within a box and its subvolume.
 
     The threshold lies ``level`` of the way from the box's median up to the clicked value, so
     0.5 is the vessel's half maximum. A click inside a label of ``region`` stays inside it.
+    With ``t0``, the scan before contrast, growth keeps to what looked like the clicked voxel
+    there: bone is bright in the WTA, and the edges of bone and air are bright in the WTV.
     """
     box = box_round(image.grid, index, reach_mm)
     values, peak = image.array[box], float(image.array[index])
@@ -92,6 +96,8 @@ def grow(
     if not peak > floor + 3 * noise:
         raise NoPickError("That voxel does not stand out. Click in the middle of a vessel.")
     allowed = _confined(values >= floor + level * (peak - floor), box, index, region)
+    if t0 is not None:
+        allowed &= np.abs(t0[box] - np.float32(t0[index])) < _LIKE_BLOOD_HU
     part = connected(allowed, within(box, index))
     if np.count_nonzero(part) > MAX_GROWN:
         raise NoPickError("The region leaks. Raise the level, or shorten the reach.")

@@ -3,18 +3,16 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.icac.midline import Midline
 from neurovasc.icac.settings import THRESHOLD_HU
 from neurovasc.image import AIR, Image, reorient
+from neurovasc.io.cases import OK, Case, Cases
 from neurovasc.io.mask import read_mask
-from neurovasc.io.scan import read_scan
-from neurovasc.progress import track
 from neurovasc.settings import Settings
 
 
@@ -62,6 +60,11 @@ class Region:
         """
         return hashlib.sha256(self.id.encode() + self.scan.tobytes()).digest()[0] < 128
 
+    def by_colour(self) -> tuple[np.ndarray, np.ndarray]:
+        """The red mask and the blue one."""
+        masks = self.automatic, self.manual
+        return masks if self.automatic_is_red else masks[::-1]
+
 
 def find_candidates(
     manual: Image, automatic: Image, midline: Midline, least_mm2: float = 2.0
@@ -82,61 +85,65 @@ def find_candidates(
 
 
 def sample_regions(
-    cohort: pd.DataFrame, settings: ReviewSettings | None = None, seed: int = 0
-) -> tuple[list[Region], dict[str, str]]:
-    """Regions drawn uniformly, at most one a participant; and the unreadable ids with reasons.
+    cases: Cases, settings: ReviewSettings | None = None, seed: int = 0
+) -> list[Region]:
+    """Regions drawn uniformly from the usable cases, at most one for each participant.
 
-    ``cohort`` has ``id``, ``scan``, ``reference``, ``prediction`` and perhaps ``participant``.
-    Every candidate draws a random number and the lowest are kept. That is a shuffle of them all
-    in which each participant's later regions are passed over, but it holds one scan at a time.
+    The table has ``scan``, ``reference``, ``prediction`` and perhaps ``participant``. Every
+    candidate draws a random number and the lowest are kept. That is a shuffle of them all in
+    which each participant's later regions are passed over, but it holds one scan at a time.
     """
     settings = settings or ReviewSettings()
     if settings.regions < 1:
         raise InputError(f"Cannot sample {settings.regions} regions. Ask for one or more.")
     rng = np.random.default_rng(seed)
-    kept: dict[tuple[str, str], tuple[float, Region]] = {}
-    unreadable = {}
-    for row in track(cohort.to_dict("records"), "scans"):
-        try:
-            scan, manual, automatic = _read(row)
-        except InputError as error:
-            unreadable[row["id"]] = str(error)
-            continue
-        found = list(find_candidates(manual, automatic, Midline(scan), settings.difference_mm2))
+    kept: dict[tuple[bool, str], tuple[float, Region]] = {}
+    for case, (scan, manual, automatic) in cases.score(read_case, "scans", [OK]):
+        midline = Midline(scan)
+        found = list(find_candidates(manual, automatic, midline, settings.difference_mm2))
         draws = rng.random(len(found))
-        person = (
-            ("participant", row["participant"]) if row.get("participant") else ("id", row["id"])
-        )
+        named = case.row.get("participant")
+        person = bool(named), named or case.row["id"]
         if found and (person not in kept or draws.min() < kept[person][0]):
             chosen = found[draws.argmin()]
-            kept[person] = draws.min(), _cut(row["id"], chosen, scan, manual, automatic, settings)
+            region = Region(
+                case.row["id"],
+                chosen,
+                squares(scan, chosen, settings),
+                squares(one_side(manual, midline, chosen.side), chosen, settings),
+                squares(one_side(automatic, midline, chosen.side), chosen, settings),
+                target=min(chosen.slice, settings.neighbours),
+            )
+            kept[person] = draws.min(), region
         if len(kept) > settings.regions:
             del kept[max(kept, key=lambda name: kept[name][0])]
     regions = [region for _, region in kept.values()]
-    # The draws favour heavy calcification, so their order would put those regions first.
-    return [regions[index] for index in rng.permutation(len(regions))], unreadable
+    return [regions[index] for index in rng.permutation(len(regions))]
 
 
-def _read(row: dict[str, Any]) -> tuple[Image, Image, Image]:
-    for column in ("scan", "reference", "prediction"):
-        if row[column] is None:
-            raise InputError(f"The {column} column is empty in this row.")
-    scan = reorient(read_scan(row["scan"], series=row.get("series") or None))
-    manual, automatic = (read_mask(row[name], scan.grid) for name in ("reference", "prediction"))
+def read_case(case: Case) -> tuple[Image, Image, Image]:
+    """The scan made axial, and on its grid the manual mask above 130 HU and the automatic one."""
+    scan = reorient(case.read_scan())
+    reader = partial(read_mask, grid=scan.grid)
+    manual, automatic = (case.read(name, reader) for name in ("reference", "prediction"))
     return scan, manual.with_array(manual.array & (scan.array > THRESHOLD_HU)), automatic
 
 
-def _cut(
-    name: str, chosen: Candidate, scan: Image, manual: Image, auto: Image, settings: ReviewSettings
-) -> Region:
-    first = max(chosen.slice - settings.neighbours, 0)
-    size = np.maximum(1, np.round(settings.size_mm / scan.grid.spacing[1:])).astype(int)
+def one_side(mask: Image, midline: Midline, side: str) -> Image:
+    """The left or right part of a mask. The other carotid is in view, but is not to be graded."""
+    voxels = np.column_stack(np.unravel_index(np.flatnonzero(mask.array), mask.grid.shape))
+    own = midline.is_left(mask.grid.to_points(voxels)) == (side == "left")
+    array = np.zeros(mask.grid.shape, bool)
+    array[tuple(voxels[own].T)] = True
+    return mask.with_array(array)
+
+
+def squares(image: Image, chosen: Candidate, settings: ReviewSettings) -> np.ndarray:
+    """The square round a candidate, in its slice and the neighbours; air beyond the scan."""
+    size = np.maximum(1, np.round(settings.size_mm / image.grid.spacing[1:])).astype(int)
     start = np.array(chosen.middle) - size // 2
-    inside = np.clip([start, start + size], 0, scan.grid.shape[1:])
-    box = slice(first, chosen.slice + settings.neighbours + 1), *map(slice, *inside)
+    inside = np.clip([start, start + size], 0, image.grid.shape[1:])
+    near = slice(max(chosen.slice - settings.neighbours, 0), chosen.slice + settings.neighbours + 1)
     margins = [(0, 0), *zip(inside[0] - start, start + size - inside[1], strict=True)]
-    squares = [
-        np.pad(image.array[box], margins, constant_values=fill)
-        for image, fill in ((scan, AIR), (manual, False), (auto, False))
-    ]
-    return Region(name, chosen, squares[0], squares[1], squares[2], chosen.slice - first)
+    fill = False if image.array.dtype == bool else AIR
+    return np.pad(image.array[near, *map(slice, *inside)], margins, constant_values=fill)

@@ -20,10 +20,13 @@ def grey(values: np.ndarray, window: tuple[float, float]) -> Picture:
     return Pillow.fromarray(np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8))
 
 
-def rim(mask: np.ndarray) -> np.ndarray:
+def rim(mask: np.ndarray, width: int = 2) -> np.ndarray:
     """The pixels just outside a 2D mask, so that its outline hides none of it."""
-    padded = np.pad(mask, 1)
-    return (padded[2:, 1:-1] | padded[:-2, 1:-1] | padded[1:-1, 2:] | padded[1:-1, :-2]) & ~mask
+    wider = mask.copy()
+    for _ in range(width):
+        padded = np.pad(wider, 1)
+        wider |= padded[2:, 1:-1] | padded[:-2, 1:-1] | padded[1:-1, 2:] | padded[1:-1, :-2]
+    return wider & ~mask
 
 
 def overlay(mask: np.ndarray, colour: str, opacity: float = 1.0) -> Picture:

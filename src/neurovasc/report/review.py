@@ -53,9 +53,7 @@ def write_review(folder: Path, regions: Sequence[Region]) -> pd.DataFrame:
 
 def _blinded(region: Region) -> dict[str, Any]:
     """All that the page learns of a region: pixels and two sets of outlines, by colour alone."""
-    red, blue = region.manual, region.automatic
-    if region.automatic_is_red:
-        red, blue = blue, red
+    red, blue = region.by_colour()
     return {
         "scan": raster.data_url(raster.grey(np.vstack(list(region.scan)), CALCIUM_WINDOW)),
         "slices": len(region.scan),

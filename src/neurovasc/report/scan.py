@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
+from PIL import ImageDraw
 
 from neurovasc.image import Grid, Image, Segmentation, bounding_box
 from neurovasc.report import cuts, raster
@@ -110,9 +111,10 @@ class _View:
         grid = _square(self.background, plane, own.to_points(index), self.size, pixels)
         picture = raster.grey(cuts.sample(self.background, grid)[0], self.window)
         inside = cuts.sample(self.mask, grid)[0] if self.found else np.zeros(grid.shape[1:], bool)
+        width = 2 if self.size / pixels < 0.4 else 1  # a thin vessel would drown in a wide line
         axis = 2 - PLANES.index(plane)
         caption = f"{'xyz'[axis]} = {point[axis]:.1f} mm"
-        return _Tile(plane, caption, raster.mark_sides(picture, plane), raster.rim(inside))
+        return _Tile(plane, caption, raster.mark_sides(picture, plane), raster.rim(inside, width))
 
 
 def _square(image: Image, plane: Plane, centre: np.ndarray, size: float, pixels: int) -> Grid:
@@ -130,6 +132,7 @@ def _sheet(tiles: list[_Tile]) -> raster.Picture:
         overlay = tile.overlay.convert("RGBA")
         sheet.paste(tile.scan, corner)
         sheet.paste(overlay, corner, overlay)
+        ImageDraw.Draw(sheet).rectangle([corner, tuple(np.add(corner, _THUMBNAIL))], outline=0)
     return sheet
 
 

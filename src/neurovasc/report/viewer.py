@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -69,7 +70,7 @@ def slice_scroller(
     first = int(np.clip(round(own.to_indices(opening)[0]), 0, own.shape[0] - 1))
     stride = -(-own.shape[0] // MAX_SLICES)
     axis = 2 - cuts.PLANES.index(plane)
-    steps = []
+    steps: list[dict[str, Any]] = []
     for depth in range(first % stride, own.shape[0], stride):
         at = own.to_points([depth, (own.shape[1] - 1) / 2, (own.shape[2] - 1) / 2])
         grid = cuts.cut_grid(image, plane, at, pixel_mm=max(height, width) / _PIXELS)
@@ -92,6 +93,8 @@ def slice_scroller(
         for label, visible in (("Overlay on", True), ("Overlay off", False))
     ]
     menu = {"type": "buttons", "direction": "right", "buttons": buttons, "font_color": "#111"}
+    under, over = steps[first // stride]["args"][0].values()
+    # plotly tells pictures apart by their places, so the overlay's must differ by a hair.
     return go.Figure(
         layout=_LAYOUT
         | {
@@ -99,7 +102,7 @@ def slice_scroller(
             "plot_bgcolor": "#111",
             "xaxis": {"range": [0, width], "visible": False},
             "yaxis": {"range": [0, height], "visible": False, "scaleanchor": "x"},
-            "images": [place | {"source": s} for s in steps[first // stride]["args"][0].values()],
+            "images": [place | {"source": under}, place | {"source": over, "x": 1e-6}],
             "sliders": [slider | {"ticklen": 0, "minorticklen": 0}],
             "updatemenus": [
                 menu

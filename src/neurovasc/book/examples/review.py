@@ -1,0 +1,38 @@
+"""A visual review in which the observer and the reader are both simulated."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from neurovasc.book.examples.icac import example_cross_validation
+from neurovasc.icac.midline import Midline
+from neurovasc.icac.review import Region, ReviewSettings, one_side, squares
+from neurovasc.image import reorient
+from neurovasc.io.cohort import read_cohort
+from neurovasc.io.mask import read_mask
+from neurovasc.io.scan import read_scan
+from neurovasc.io.table import write_table
+from neurovasc.simulate.reader import grade_contours
+
+
+def example_table() -> pd.DataFrame:
+    """The example cross-validation with an imperfect ``reference``, and the ``truth`` beside it."""
+    table = read_cohort(example_cross_validation())
+    return table.rename(columns={"reference": "truth", "observer2": "reference"})
+
+
+def example_grades(
+    path: Path, regions: Sequence[Region], key: pd.DataFrame, settings: ReviewSettings, seed: int
+) -> Path:
+    """Write the file that a simulated reader, who half sees the truth, would have saved."""
+    table = example_table().set_index("id")
+    seen = []
+    for region in regions:
+        row, chosen = table.loc[region.id], region.candidate
+        whole, midline = reorient(read_mask(row["truth"])), Midline(read_scan(row["scan"]))
+        truth = squares(one_side(whole, midline, chosen.side), chosen, settings)
+        red, blue = region.by_colour()
+        seen.append((red[region.target], blue[region.target], truth[region.target]))
+    write_table(key[["review", "region"]].join(grade_contours(seen, seed)), path)
+    return path
