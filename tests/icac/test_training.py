@@ -6,7 +6,7 @@ import pytest
 from support.icac import TINY
 
 from neurovasc.errors import InputError
-from neurovasc.icac import dataset, training
+from neurovasc.icac import dataset, ensemble, training
 from neurovasc.icac.dataset import load_arrays
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.presets import SIPHON
@@ -113,6 +113,15 @@ def test_the_model_card_holds_ids_and_limits_but_no_paths(trained):
     assert sum(map(len, card["training_data"].values())) == 5
     assert card["settings"]["noise_limit_hu"] > 0
     assert len(pd.DataFrame(card["history"]["focal"]).dropna()) == TINY.training.epochs
+
+
+def test_checkpoints_serve_the_same_training_and_no_other(cohort, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(ensemble, "draw_batch", lambda *_: pytest.fail("trained again"))
+    again = train_icac(cohort, START, tmp_path / "again")
+    np.testing.assert_equal(again.weights, IcacModel.load(trained).weights)
+    with pytest.raises(pytest.fail.Exception):
+        train_icac(cohort, START, tmp_path / "other", seed=1)
+    assert not (tmp_path / "other").exists()
 
 
 def test_a_model_is_not_tested_on_its_own_training_scans(cohort, trained, tmp_path):
