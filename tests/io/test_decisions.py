@@ -5,6 +5,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.io.cohort import read_cohort
 from neurovasc.io.decisions import FAILED, REJECTED, describe_quality, usable_rows
+from neurovasc.io.rows import read_rows
 from neurovasc.io.table import numbers, read_table
 from neurovasc.io.write import write_image
 
@@ -72,6 +73,32 @@ def test_a_users_own_columns_are_left_alone(tmp_path):
     kept, excluded = usable_rows(table)
     assert kept.equals(table)
     assert not excluded
+
+
+def test_a_clinical_status_is_no_failure_to_process(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", "id,status\na,recanalised\nb,failed\n"))
+    assert len(usable_rows(table)[0]) == 2
+
+
+def test_a_scan_that_an_evaluation_left_out_stays_out(tmp_path):
+    rows = read_rows(write(tmp_path / "t.csv", "id,status,x\na,ok,1\nb,rejected,2\nc,failed,0\n"))
+    assert (list(rows.table["id"]), rows.excluded) == (["a"], {FAILED: 1, REJECTED: 1})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_either_joined_table_may_hold_the_results(table, tmp_path, order):
+    outcomes = write(tmp_path / "o.csv", "id,status\n007,failed\nb,censored\nc,failed\nd,failed\n")
+    path = write(tmp_path / "d.csv", "id,decision,corrected\nb,reject,m.nii\nd,reject,\n")
+    rows = read_rows(*[tmp_path / "results.csv", outcomes][::order], path, wanted=["status"])
+    assert numbers(rows.table, "volume_mm3").tolist() == [10.5, 24]
+    assert rows.table["status"].tolist() == ["failed", "censored"]
+    assert rows.excluded == {FAILED: 1, REJECTED: 1}
+
+
+def test_a_correction_that_no_column_can_take_stops(table, tmp_path):
+    path = write(tmp_path / "d.csv", "id,decision,corrected\nb,reject,m.nii\n")
+    with pytest.raises(InputError, match="no column volume_mm3"):
+        read_rows(write(tmp_path / "t.csv", "id,automatic\nb,900\n"), decisions=path)
 
 
 def test_other_spellings_of_the_volume_are_corrected_too(table, tmp_path):

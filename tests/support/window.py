@@ -58,6 +58,8 @@ class Mouse:
         self.drag([index], button)
 
     def press(self, button):
+        while not button.enabled:
+            QTest.qWait(100)
         QTest.mouseClick(button.native, LEFT)
         QApplication.processEvents()
 

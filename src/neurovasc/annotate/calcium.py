@@ -26,7 +26,8 @@ def circle(scan: Image, outline: ArrayLike) -> Voxels:
     outline = np.asarray(outline, float)
     axis = int(np.ptp(outline, axis=0).argmin())
     shape = tuple(np.delete(scan.grid.shape, axis))
-    inside = list(polygon(*np.delete(outline, axis, axis=1).T, shape=shape))
+    rows, columns = np.delete(outline, axis, axis=1).T
+    inside = list(polygon(rows, columns, shape))
     depth = np.clip(round(outline[0, axis]), 0, scan.grid.shape[axis] - 1)
     inside.insert(axis, np.full_like(inside[0], depth))
     bright = scan.array[tuple(inside)] > THRESHOLD_HU

@@ -102,6 +102,7 @@ def open_case(row: dict[str, Any], folder: Path, options: Options) -> Case:
     given = digest(options.mask) if options.mask else None
     is_ours = options.mask is not None and options.mask.resolve() == folder / MASK
     region_file = folder / REGION if saved and (folder / REGION).is_file() else row.get("region")
+    mask: Image | None
     if saved and (is_ours or given in (None, saved.start)):
         mask, note = read_mask(folder / MASK, grid), "Resumed from the saved annotation."
     else:

@@ -16,6 +16,12 @@ from neurovasc.report.slices import CALCIUM_WINDOW
 _SIDES = "The patient's right is on the left of an axial slice."
 
 
+def _one_of(label: str, choices: list[str]) -> RadioButtons:
+    buttons = RadioButtons(label=label, choices=choices)
+    buttons.value = choices[0]
+    return buttons
+
+
 class Panel:
     """What the window asks of a method. ``touch`` reports an edit that napari cannot see."""
 
@@ -63,7 +69,7 @@ class CalciumPanel(Panel):
 
     def __init__(self, viewer: Any, touch: Callable[[], None]) -> None:
         super().__init__(viewer, touch)
-        self.tool = RadioButtons(label="A drag", choices=["Circle", "Pan"], value="Circle")
+        self.tool = _one_of("A drag", ["Circle", "Pan"])
         self.widgets = [self.tool]
 
     @property
@@ -105,10 +111,8 @@ class VesselPanel(Panel):
 
     def __init__(self, viewer: Any, touch: Callable[[], None]) -> None:
         super().__init__(viewer, touch)
-        self.picture = RadioButtons(label="Picture", choices=["WTV", "WTA"], value="WTV")
-        self.tool = RadioButtons(
-            label="A click", choices=["Grow", "Supervoxel", "Place subvolume"], value="Grow"
-        )
+        self.picture = _one_of("Picture", ["WTV", "WTA"])
+        self.tool = _one_of("A click", ["Grow", "Supervoxel", "Place subvolume"])
         self.level = SpinBox(label="Grow from, % of click", value=50, min=10, max=100, step=5)
         self.reach = SpinBox(label="Grow at most, mm", value=15, min=1, max=25)
         self.scale = ComboBox(label="Supervoxel, mm", choices=vessels.SCALES_MM, value=4.0)

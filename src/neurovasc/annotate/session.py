@@ -12,6 +12,8 @@ from neurovasc.annotate.store import TABLE, Store
 from neurovasc.annotate.work import Work
 from neurovasc.errors import InputError
 from neurovasc.io.cohort import is_table, read_cohort
+from neurovasc.io.model import read_model
+from neurovasc.pretrained.shipped import shipped_model
 
 
 def annotate(
@@ -72,6 +74,9 @@ def start_work(input: Path, output_dir: Path, options: Options) -> Work:
         cohort = pd.DataFrame([row])
     else:
         cohort = read_cohort(input, require=["scan"])
+    if options.model or (options.from_model and "prediction" not in cohort):
+        # A bad model is one error now, not one for every row after its scan has been read.
+        read_model(options.model or shipped_model(options.method), options.method)
     # The table of a single scan may be given back, and its work lies beside it.
     own = input.resolve() == output_dir.resolve() / TABLE and list(cohort["id"]) == ["scan"]
     return Work(Store(output_dir, cohort, single or own), options)
@@ -93,7 +98,8 @@ def require_window() -> None:
     """Stop, naming what is missing, unless napari is installed and a window can open."""
     if find_spec("napari") is None:
         raise InputError(
-            'Annotation needs napari, which is not installed: pip install "neurovasc[annotate]"'
+            "Annotation needs napari, which is not installed. It comes with the extra "
+            'neurovasc[annotate]: in a checkout, pip install ".[annotate]"'
         )
     # Without a display Qt aborts its process, so another process tries first.
     probe = "from qtpy.QtWidgets import QApplication; QApplication([])"

@@ -94,7 +94,8 @@ class Store:
         folder = self.folder(row)
         if (saved := read_saved(folder)) is None:
             return {"reference": row.get("reference"), "annotation": row.get("annotation", "")}
-        mask, cells = folder / MASK, {}
+        mask = folder / MASK
+        cells: dict[str, Any] = {}
         # A correction of the model's result leaves an independent reference as it is.
         if not saved.corrects or row.get("reference") in (None, mask):
             cells |= {"reference": mask, "reference_origin": saved.origin}

@@ -34,11 +34,14 @@ class Window:
         self.scans.changed.connect(self.go)
         self.finish = PushButton(text="Finished: save, and open the next")
         self.finish.clicked.connect(self._finish)
+        self._pause = QTimer(self.finish.native)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(lambda: self.finish.native.setEnabled(True))
         undo = PushButton(text="Undo (Ctrl+Z)")
         undo.clicked.connect(lambda: self.mask.undo())
         hint = text_label(self.panel.hint)
         widgets = [self.scans, *self.panel.widgets]
-        rest = [*self.panel.buttons, undo, self.finish, self.volumes, self.message, hint]
+        rest: list[Any] = [*self.panel.buttons, undo, self.finish, self.volumes, self.message, hint]
         self._box = box = Container(widgets=[Container(widgets=widgets), *rest], labels=False)
         box.native.layout().addStretch()
         box.max_width = 340
@@ -48,8 +51,9 @@ class Window:
         self.viewer.window.resize(room.width(), room.height())
         self.panel.tool.changed.connect(self._take_up_tool)
         self.viewer.mouse_drag_callbacks.append(self._on_press)
-        self.timer = QTimer(interval=SAVE_EVERY_MS, timeout=self._save)
-        self.timer.start()
+        self.timer = QTimer()
+        self.timer.timeout.connect(self._save)
+        self.timer.start(SAVE_EVERY_MS)
         self._show()
 
     def touch(self, *_: Any) -> None:
@@ -69,11 +73,14 @@ class Window:
             self.scans.value = self.work.position
 
     def _finish(self) -> None:
+        # A second click, made while the next scan loads, must not declare that one empty.
+        self.finish.enabled = False
         with self._reporting():
             self.work.finish()
             self.message.value = "Saved. This was the last scan: you may close the window."
             if self.work.position + 1 < len(self.work.store.rows):
                 self.go(self.work.position + 1)
+        self._pause.start(500)
 
     def _show(self) -> None:
         case = self.work.case

@@ -16,6 +16,8 @@ _SPELLINGS = {
     **dict.fromkeys(["accept", "accepted"], "accept"),
     **dict.fromkeys(["reject", "rejected"], "reject"),
 }
+#: What a ``status`` can be in a table of results.
+_STATUSES = {"ok", "failed", "rejected", "unannotated", "unusable", ""}
 _SIDES = ("left_mm3", "right_mm3")
 
 
@@ -36,6 +38,13 @@ def read_decisions(path: Path) -> pd.DataFrame:
     return table.assign(decision="")
 
 
+def status_column(table: pd.DataFrame) -> str | None:
+    """The column that says how processing went. A user's own ``status`` has other values."""
+    name = optional_column(table, "status")
+    values = set(texts(table, name).str.lower()) if name else {""}
+    return name if "ok" in values or (values != {""} and values <= _STATUSES) else None
+
+
 def usable_rows(
     table: pd.DataFrame, decisions: Path | None = None
 ) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -53,12 +62,14 @@ def usable_rows(
         corrections |= _corrections(saved)
 
     corrected = table.index.isin(list(corrections))
-    status = optional_column(table, "status")
-    failed = (texts(table, status).str.lower() == "failed") if status else verdict.isna()
+    status = status_column(table)
+    before = texts(table, status).str.lower() if status else pd.Series("", table.index)
+    # An evaluation's cases.csv carries the volumes of the scans that it was told to reject.
+    failed, verdict = before == "failed", verdict.mask(before == "rejected", "reject")
     table = _apply(table, corrections) if corrections else table.copy()
     if status:
         table.loc[failed & corrected, status] = "ok"
-    if "reason" in table:
+    if status and "reason" in table:
         table.loc[failed & corrected, "reason"] = ""
     failed &= ~corrected
     rejected = (verdict == "reject") & ~corrected & ~failed

@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurovasc.image import Grid, Image, bounding_box, reorient, resample
+from neurovasc.image import Grid, Image, reorient, resample
+from neurovasc.metrics.space import place, same_lattice
 
 Plane = Literal["axial", "coronal", "sagittal"]
 PLANES: tuple[Plane, ...] = ("axial", "coronal", "sagittal")
@@ -73,13 +74,12 @@ def sample(image: Image, grid: Grid, nearest: bool = False) -> np.ndarray:
 
 def cover(mask: Image, grid: Grid) -> Image:
     """The voxels of ``grid`` that hold any of the mask, so that no speck drops from a picture."""
-    if mask.grid.matches(grid):
-        return mask.with_array(mask.array.astype(bool, copy=False))
-    part = mask.crop(bounding_box(mask.array))
-    if not part.array.size:
-        return Image(np.zeros(grid.shape, bool), grid)
-    covered = sample(part.with_array(part.array != 0), grid)
-    indices = np.round(grid.to_indices(part.grid.to_points(np.argwhere(part.array)))).astype(int)
+    mask = mask.with_array(mask.array.astype(bool, copy=False))
+    if same_lattice(mask.grid, grid):
+        return place(mask, grid)
+    covered = place(mask, grid).array
+    voxels = np.column_stack(np.unravel_index(np.flatnonzero(mask.array), mask.grid.shape))
+    indices = np.round(grid.to_indices(mask.grid.to_points(voxels))).astype(int)
     covered[tuple(indices[((indices >= 0) & (indices < grid.shape)).all(axis=1)].T)] = True
     return Image(covered, grid)
 
@@ -95,17 +95,19 @@ def telling_points(mask: Image, plane: Plane, count: int = 1) -> np.ndarray:
 
     Each is the mask's voxel nearest the middle of what its slice holds. An empty mask gives none.
     """
-    view = facing(mask.crop(bounding_box(mask.array)), plane)
-    if not view.array.size:
-        return np.empty((0, 3))
-    areas = np.array([np.count_nonzero(layer) for layer in view.array])
+    view = facing(mask, plane)
+    axis = int(np.abs(np.linalg.solve(mask.grid.affine, view.grid.affine)[:3, 0]).argmax())
+    areas = np.bincount(np.unravel_index(np.flatnonzero(mask.array), mask.grid.shape)[axis])
     filled = np.flatnonzero(areas)
+    if not len(filled):
+        return np.empty((0, 3))
     points = []
     for share in np.array_split(filled, min(count, len(filled))):
         depth = share[areas[share].argmax()]
-        pixels = np.argwhere(view.array[depth])
+        pixels = np.argwhere(np.moveaxis(mask.array, axis, 0)[depth])
         nearest = np.square(pixels - pixels.mean(axis=0)).sum(axis=1).argmin()
-        points.append(view.grid.to_points([depth, *pixels[nearest]]))
+        points.append(mask.grid.to_points(np.insert(pixels[nearest], axis, depth)))
+    points.sort(key=lambda point: view.grid.to_indices(point)[0])
     return np.array(points)
 
 

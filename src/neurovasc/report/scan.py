@@ -45,7 +45,8 @@ def write_scan_report(folder: Path, segmentation: Segmentation, facts: Mapping[s
     the model's digest, are listed as they are. Only the segmentation's background is drawn, so
     the page shows no more of the head than that does.
     """
-    mask = segmentation.mask.crop(bounding_box(segmentation.mask.array))
+    mask = segmentation.mask.crop(bounding_box(segmentation.mask.array, 1))
+    mask = mask.with_array(np.ascontiguousarray(mask.array))
     view = _View(segmentation.background, segmentation.window, mask)
     shadows = {plane: view.shadow(plane) for plane in PLANES}
     rows = {"Projections": [view.projection(p, *shadows[p], _PIXELS) for p in PLANES]}
@@ -76,12 +77,14 @@ class _View:
         self.background, self.window, self.mask = background, window, mask
         self.found = bool(mask.array.size)
         grid = background.grid
-        self.centre, self.size = grid.centre, float((grid.shape * grid.spacing).max())
+        self.centre, self.size = grid.centre, float(np.multiply(grid.shape, grid.spacing).max())
         if self.found:
-            extent = (mask.grid.shape * mask.grid.spacing).max() + 2 * _MARGIN_MM
+            extent = np.multiply(mask.grid.shape, mask.grid.spacing).max() + 2 * _MARGIN_MM
             if max(extent, _CLOSEST_MM) < self.size:
                 self.centre, self.size = mask.grid.centre, max(extent, _CLOSEST_MM)
-        self.covered = cuts.cover(mask, grid)
+        self.covered = (
+            cuts.cover(mask, grid) if self.found else Image(np.zeros(grid.shape, bool), grid)
+        )
 
     def cuts(self, plane: Plane, count: int, pixels: int) -> list[_Tile]:
         mask = self.mask if self.found else None
@@ -94,7 +97,7 @@ class _View:
         return cuts.project(self.background, plane), cuts.project(self.covered, plane)
 
     def projection(self, plane: Plane, scan: Image, mask: Image, pixels: int) -> _Tile:
-        size = float((scan.grid.shape * scan.grid.spacing)[1:].max())
+        size = float(np.multiply(scan.grid.shape, scan.grid.spacing)[1:].max())
         grid = _square(scan, plane, scan.grid.centre, size, pixels)
         # The skull would fill a projection at the cuts' window.
         low, high = self.window
@@ -151,7 +154,7 @@ def _text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float | np.floating):
-        return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+        return f"{value:,.1f}" if abs(float(value)) >= 10 else f"{value:.3g}"
     if isinstance(value, list | tuple | np.ndarray):
         return ", ".join(map(_text, value))
     return str(value)

@@ -1,6 +1,7 @@
 """Draw scans: true to scale, in the radiological view, with the patient's sides marked."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -113,7 +114,7 @@ def projections(
 
 def add_legend(figure: Figure) -> None:
     """Name each outline of the figure once, below it."""
-    colours = {
+    colours: dict[str, Any] = {
         str(lines.get_label()): lines.get_color()[0]
         for ax in figure.axes
         for lines in ax.collections
