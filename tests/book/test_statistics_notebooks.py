@@ -31,7 +31,7 @@ def test_agreement_of_a_european_spreadsheet(tmp_path):
     shown = papermill(tmp_path, "agreement", table="t.csv", columns="<b>hand $x^$,model")
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert (results["n"], results["bias"], results["sd"]) == pytest.approx((3, 1.5, 1))
-    assert "&lt;b&gt;Hand" in shown
+    assert "&lt;b&gt;hand" in shown
 
 
 def test_stroke_risk_of_rossi_in_two_files(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from lifelines import CoxPHFitter
 from support.mask_files import VOXEL, block, scan_with, write_cohort
 
+from neurovasc.errors import InputError
 from neurovasc.icac import lesions_risk as e6
 from neurovasc.icac.lesions import (
     cohort_lesions,
@@ -54,6 +55,14 @@ def test_edges_are_percentiles_of_volume_and_histograms_lose_nothing(study):
     assert totals["Automatic"] == pytest.approx(100 * volume["Automatic"] / volume["Manual"])
     corner = bins.query("lesions == 'False' and volume_percentile >= 10 and hu_percentile >= 10")
     assert corner["percent"].sum() == pytest.approx(summary.at["False", "large_and_dense_percent"])
+
+
+def test_a_covariate_without_a_solution_stops_the_grids(study):
+    lesions, table = study
+    covariates = table[["age"]].assign(fatal=table["stroke"])
+    follow_up = FollowUp(table["years"].to_numpy(), table["stroke"].to_numpy() == 1, covariates)
+    with pytest.raises(InputError, match="'fatal' separates"):
+        e6.lesion_risk(lesions, table["id"], follow_up, [50], replications=2)
 
 
 def test_each_grid_equals_lifelines_on_lesions_filtered_one_by_one(study):

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from neurovasc.errors import InputError
-from neurovasc.io.cohort import is_table, read_cohort
+from neurovasc.io.cohort import is_table, read_cohort, set_aside
 from neurovasc.io.table import write_table
 from neurovasc.resources import MANIFEST
 
@@ -49,6 +49,14 @@ def test_a_required_column_must_be_there_and_filled(tmp_path):
         read(tmp_path, "id,scan\na,a.nii\n", require=["reference"])
     with pytest.raises(InputError, match="'reference' is empty"):
         read(tmp_path, "id,scan,reference\na,a.nii,\n", require=["reference"])
+
+
+def test_columns_that_only_sound_like_files_reach_the_results_as_typed(tmp_path):
+    table = read(tmp_path, "id,region,observer2,reference,status\na,North,12.5,gone.nii,1\n")
+    (tmp_path / "out").mkdir()
+    write_table(set_aside(table, ["status"]), tmp_path / "out" / "results.csv")
+    written = (tmp_path / "out" / "results.csv").read_text().split()
+    assert written == ["id,region,observer2,reference,input_status", "a,North,12.5,../gone.nii,1"]
 
 
 def test_is_table(tmp_path):

@@ -17,6 +17,7 @@ from neurovasc.stats.survival import associate
 ROSSI = load_rossi()
 OTHERS = ["fin", "age", "race", "wexp", "mar", "paro"]
 PRIO = 0.0915  # the known coefficient
+OK_FAILED = {"event": "status", "event_value": "failed"}
 START = pd.Series(pd.date_range("2004-01-01", periods=len(ROSSI)))
 END = START + pd.to_timedelta(ROSSI["week"] * 7, "D")
 
@@ -58,6 +59,19 @@ def test_other_codings_need_the_event_value(load, words):
     with pytest.raises(InputError, match=r"column 'Status'.*event_value"):
         load(frame, event="status")
     data = load(frame, event="status", event_value=str(words[1]))
+    assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
+
+
+def test_status_means_the_users_own_in_a_table_of_results(load):
+    frame = ROSSI.assign(input_status=ROSSI["arrest"], status=["failed"] + ["ok"] * 431)
+    assert coefficient(load(frame, event="status")) == by_lifelines(ROSSI[1:])
+    data = load(ROSSI.assign(status=recoded("arrest", "ok", "failed")["arrest"]), **OK_FAILED)
+    assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
+
+
+def test_measures_are_named_as_asked_and_minus_beside_plus_is_a_level(load):
+    data = load(recoded("mar", "-", "+").rename(columns=str.upper))
+    assert list(data.measures) == ["prio"]
     assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
 
 
@@ -169,6 +183,8 @@ def test_two_tables_are_joined_by_id_and_the_unmatched_listed(load, tmp_path):
         ({"week": ROSSI["week"] - 4}, "column 'week'.*negative duration"),
         ({"week": END.dt.strftime("%Y%m%d")}, "column 'week'.*looks like a date"),
         ({"week": END}, "column 'week'.*duration=start,end"),
+        ({"mar": ROSSI["mar"].mask(ROSSI.index < 5, 9)}, "column 'mar'.*code for a missing value"),
+        ({"mar": np.resize([1, 2, 3, 4, 99], 432)}, "column 'mar'.*code for a missing value"),
         ({"mar": 1}, "column 'mar': is constant"),
         ({"prio": 0}, "column 'prio': is constant"),
         ({"arrest": 0}, "column 'arrest': no events"),

@@ -48,6 +48,7 @@ def assert_clean(table):
         "Calcium, by site\nExported, today\n\n" + EUROPEAN,
         "Calcium study,,\nExported,2024-01-31,\n,,\n" + CLEAN,
         CLEAN + "\nTotal,1262.75,\nAll volumes in mm3\n",
+        CLEAN + "N,3,\nMean,420.9,\nSt. dev.,718.2,\nMin,0,\nMax,1250.25,\nAll volumes in mm3\n",
         CLEAN.replace("P3", "id,volume,site\nP3"),
         ",id,volume,site\n" + "".join(f"{i},{r}\n" for i, r in enumerate(CLEAN.split()[1:])),
     ],
@@ -93,6 +94,16 @@ def test_excel_with_a_title_a_codebook_and_a_formatted_id(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+def test_the_wanted_columns_show_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text("Study,Calcium,Delft\nid,volume,Na\na,1,140\nb,2,138\n")
+    assert list(numbers(read_table(tmp_path / "t.csv", ["id", "volume"]), "na")) == [140, 138]
+
+
+def test_a_number_in_excel_has_one_reading(tmp_path):
+    pd.DataFrame({"x": [1.234, 5.678], "arteries": "1,2"}).to_excel(tmp_path / "t.xlsx")
+    assert list(numbers(read_table(tmp_path / "t.xlsx"), "x")) == [1.234, 5.678]
+
+
 def test_excel_97():
     assert_clean(read_table(Path(__file__).parent / "excel97.xls"))
 
@@ -115,6 +126,11 @@ def test_spss_with_a_declared_missing_value(tmp_path):
         ("id\tx\ty\na\t1,234\t2,5\nb\t3\t1", [1.234, 3]),
         ("id,x\na,−2.5e-1\nb,NA\nc,.\nd,unknown", [-0.25, np.nan, np.nan, np.nan]),
         ("id,x\na,999\nb,400\nc,20", [999, 400, 20]),
+        ("id,x\na,999.00\nb,40\nc,20", [999, 40, 20]),
+        ("id,x\nAB,1\nKL,2\nSD,3", [1, 2, 3]),
+        ("id,x\nAnn,1\nMin,2\nMax,3", [1, 2, 3]),
+        ("id,x\nN 1,1\nsum-2,2\nTotal,3", [1, 2]),
+        ("risk,x\naverage,1\nlow,2\naverage,3", [1, 2, 3]),
     ],
 )
 def test_numbers(tmp_path, text, expected):
@@ -129,6 +145,8 @@ def test_numbers(tmp_path, text, expected):
         ("Title\n\nw,x\n1,2\n3,<5", "t.csv, column 'x', line 5: '<5' is not a number"),
         ("id,x\na,1\nb,inf", "not a number"),
         ("id,x\na,60\nb,-99\nc,70", "code for a missing value"),
+        ("id,x\na,60.5\nb,-99.0\nc,70.0", "code for a missing value"),
+        ("x,v\n1.234,0.5\n365,1.5\n730,2\n912,3", "could be 1.234 or 1234"),
         ("id,x\na,60\nb,999\nc,70", "code for a missing value"),
         ("id,x\na,12,5\nb,3\nc,4", "line 2: has 3 cells, but the header has 2"),
         ("id,x\na,12,5\nb,3,5", "has 3 cells, but the header has 2"),

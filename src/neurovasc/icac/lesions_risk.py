@@ -12,8 +12,9 @@ from neurovasc.io.rows import Rows
 from neurovasc.io.survival import SurvivalData, SurvivalSpec, read_survival
 from neurovasc.io.table import find_column
 from neurovasc.stats.bootstrap import Estimate
-from neurovasc.stats.cox_bootstrap import bootstrap_cox
+from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
 from neurovasc.stats.follow_up import FollowUp
+from neurovasc.stats.survival import check_covariates, fit_cox
 
 MANUAL, AUTOMATIC, UNION = "Manual", "Automatic", "Union of manual and automatic"
 DENSE_ADDED = "Automatic, with missed lesions from the median attenuation up"
@@ -94,8 +95,10 @@ def lesion_risk(
     """Figures E6 and E7 and their variants, all on the same resamples.
 
     ``ids`` are the participants of ``follow_up``, in its order. The thresholds come from all the
-    lesions, as in the paper.
+    lesions, as in the paper. lifelines fits the whole measures; the thousands of cells come from
+    the bootstrap's own solver.
     """
+    check_covariates(follow_up)
     edges = lesion_edges(lesions, percentiles)
     volumes = lesion_volumes(lesions, ids, edges)
     fits = bootstrap_cox(follow_up, volumes, "per_sd", replications, seed)
@@ -117,6 +120,9 @@ def lesion_risk(
                 dict(zip(("grid", "volume_percentile", "hu_percentile"), name, strict=True)) | row
             )
         else:
+            if np.isfinite(ratio):
+                entered = pd.Series(in_form(volumes[name].to_numpy(), "per_sd"), name=name)
+                row["hazard_ratio"] = fit_cox(follow_up, entered).summary()["hazard_ratio"].iloc[-1]
             measures.append({"measure": name} | row)
     return LesionRisk(pd.DataFrame(measures), pd.DataFrame(cells), edges)
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Image
-from neurovasc.io.decisions import read_decisions, usable_rows
+from neurovasc.io.cohort import set_aside
+from neurovasc.io.decisions import read_decisions, status_column, usable_rows
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
-from neurovasc.io.table import column_key
 from neurovasc.progress import track
 
 T = TypeVar("T")
@@ -148,12 +148,10 @@ class Cases:
     def report(self, scores: pd.DataFrame) -> pd.DataFrame:
         """A row for every id: status, ``scores``, and the user's columns other than files."""
         ours = self._head().join(scores)
-        files = self.table.map(lambda cell: cell is None or isinstance(cell, Path)).any()
-        theirs = self.table.loc[:, ~files].drop(columns="id")
-        if "status" in theirs and set(theirs["status"]) <= {OK, FAILED, ""}:
-            theirs = theirs.drop(columns=["status", "reason"], errors="ignore")
-        names = {name: f"input_{name}" for name in theirs if column_key(name) in ours}
-        return ours.join(theirs.rename(columns=names))
+        repeated = ["id", "status", "reason"] if status_column(self.table) else ["id"]
+        theirs = set_aside(self.table.drop(columns=repeated, errors="ignore"), list(ours))
+        files = theirs.map(lambda cell: cell is None or isinstance(cell, Path)).any()
+        return ours.join(theirs.loc[:, ~files.astype(bool)])
 
     def observers(self) -> list[str]:
         """The columns of further observers that name at least one file."""
@@ -174,6 +172,8 @@ class Cases:
                 f"Predictions replaced by a corrected mask: {n:,}. Their scores are those of the "
                 "method and its corrector together."
             )
+        if "region" in ok and 0 < (n := ok["region"].isna().sum()) < len(ok):
+            sentences.append(f"Scans without a region, which are scored whole: {n:,}.")
         origin = ok.get("reference_origin", pd.Series("", ok.index)).astype(str).str.lower()
         if "corrected" in ok:
             origin[

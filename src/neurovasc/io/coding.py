@@ -82,7 +82,7 @@ def variable(table: pd.DataFrame, column: str, categorical: bool = False) -> pd.
         return yes_no(table, column)
     if not (categorical or labelled) and numeric.any():
         try:
-            return numbers(table, column)
+            return _without_codes(table, column, numbers(table, column))
         except InputError as error:
             few = keys.nunique() <= MAX_LEVELS
             hint = f" If these are categories, add {column!r} to categorical." if few else ""
@@ -98,6 +98,23 @@ def variable(table: pd.DataFrame, column: str, categorical: bool = False) -> pd.
             "Give plain numbers, or merge the categories.",
         )
     return cells.groupby(keys).transform("first").mask(keys == "", np.nan)
+
+
+def _without_codes(table: pd.DataFrame, column: str, values: pd.Series) -> pd.Series:
+    """Stop at 9 beside 0 and 1, or at 99 on a short scale: that is how forms say "not known"."""
+    levels = set(values.dropna())
+    codes = levels & {9, 99} if levels <= {0, 1, 2, 9, 99} else levels & {99}
+    rest = levels - codes
+    if codes and len(rest) > 1 and rest <= set(range(11)):
+        raise cell_error(
+            table,
+            column,
+            (values == max(codes)).idxmax(),
+            f"lies far above the other values ({min(rest):g} to {max(rest):g}), and looks like a "
+            "code for a missing value. Empty such cells; if they are counts, divide the column "
+            "by 10, which changes no other hazard ratio.",
+        )
+    return values
 
 
 def dummy_code(variables: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

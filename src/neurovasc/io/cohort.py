@@ -1,8 +1,10 @@
 """Cohort tables: one row for each scan, with a unique id and paths relative to the table."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +18,7 @@ _PATH_COLUMN = re.compile(
 )
 _OWN_COLUMNS = {"id", "series", "exposures", "participant", "fold", "reference_origin"}
 _OWN_COLUMNS |= {"status", "reason", "volume_mm3", "left_mm3", "right_mm3"}
+_FILE_NAME = re.compile(r"[/\\]|\.(nii|gz|nrrd|nhdr|mha|mhd|dcm|zip)\"?$", re.I)
 # An id names a folder, on any system.
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f]|^\.|^[a-z]:|^(con|prn|aux|nul|com\d|lpt\d)$", re.I)
 MAX_ID_BYTES = 200
@@ -68,11 +71,17 @@ def read_cohort(
                 "cannot name a folder inside the output folder. Use a short id without slashes "
                 "or a leading dot.",
             )
-    folder = path.absolute().parent
+    folder, typed = path.absolute().parent, {}
     for column in table.columns:
         if _PATH_COLUMN.fullmatch(column) or column_key(column) in map(column_key, paths):
             cells = texts(table, column).mask(table[column] == ".", ".")
-            table[column] = pd.Series([_locate(cell, folder) for cell in cells], dtype=object)
+            places = [_locate(cell, folder) for cell in cells]
+            named = any(map(_FILE_NAME.search, cells)) or column in ("scan", *require, *paths)
+            # os.path.exists is False, and no error, for a sentence too long to be a name.
+            if not named and not any(map(os.path.exists, filter(None, places))):
+                typed[column] = table[column]
+            table[column] = pd.Series(places, dtype=object)
+    table.attrs["source"] = replace(source_of(table), typed=typed)
     for column in require:
         if table[column].isna().all():
             raise InputError(f"{source_of(table).name}: column {column!r} is empty. Fill it in.")
@@ -80,7 +89,13 @@ def read_cohort(
 
 
 def set_aside(table: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
-    """Keep a user's own ``status`` or ``volume_mm3`` column, as ``input_status`` and so on."""
+    """The user's columns, ready to stand beside the ``taken`` ones in a table of results.
+
+    Their own ``status`` or ``volume_mm3`` becomes ``input_status`` and so on. A ``region`` of
+    provinces, or an ``observer2`` of volumes, was never a column of files and gets its cells back.
+    """
+    typed = source_of(table).typed
+    table = table.assign(**{name: typed[name] for name in typed if name in table})
     names: list[str] = []
     for name in table.columns:
         if name.lower() in taken:
@@ -98,4 +113,4 @@ def _locate(cell: str, folder: Path) -> Path | None:
     # macOS stores an accent apart from its letter; spreadsheets store them as one.
     forms = [typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)]
     places = [(folder / form).resolve() for form in dict.fromkeys(forms)]
-    return next((place for place in places[1:] if place.exists()), places[0])
+    return next(filter(os.path.exists, places[1:]), places[0])

@@ -13,8 +13,7 @@ def join_tables(table: pd.DataFrame, outcomes: pd.DataFrame) -> tuple[pd.DataFra
     """The rows whose id, as typed, is in both tables; and the other ids, with ``only_in``.
 
     The rows keep the order and index of ``table``. A column that both tables have must agree,
-    or else :func:`~neurovasc.io.table.find_column` refuses it. The exception is ``status``: the
-    outcomes' own replaces the ok or failed of a results table, so drop failed rows first.
+    or else :func:`~neurovasc.io.table.find_column` refuses it.
     """
     first, second = source_of(table), source_of(outcomes)
     names = [find_column(each, "id") for each in (table, outcomes)]
@@ -39,10 +38,10 @@ def join_tables(table: pd.DataFrame, outcomes: pd.DataFrame) -> tuple[pd.DataFra
     origins, disputed = {}, set()
     for column in added:
         own = optional_column(joined, column)
-        if own is None or set(joined[own].astype(str)) <= {"ok", "failed", ""}:
+        if own is None or (joined[own] == "").all():
             joined[own or column] = added[column]
             origins[own or column] = outcomes
-        elif not _agree(joined[[own]], added[[column]]):
+        elif not (added[column] == "").all() and not _agree(joined[[own]], added[[column]]):
             disputed.add(own)
     # Each column's numbers are read by the customs of its own file.
     origins |= {column: table for column in joined if column not in origins}

@@ -13,7 +13,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
-_MISSING_CODE = re.compile(r"-1|-9+|9{3,}")
+_MISSING_CODE = re.compile(r"(-1|-9+|9{3,})([.,]0)?")  # pandas writes -99 as -99.0
 
 
 class NumeralError(ValueError):
@@ -75,13 +75,15 @@ def _decimal_mark(
         whole = [text for text in found if text.isdigit() and int(text)]
         if any(len(text) > 3 for text in whole):  # so thousands are not set apart here
             return mark
-        elsewhere = _marks_shown(readings(str(cell)) for column in table for cell in column)
-        if elsewhere == {mark}:
-            return mark
-        # Semicolons come with decimal commas, so there 365 beside 1.234 may well be days.
-        customary = delimiter == ";" if mark == "," else not (delimiter == ";" and whole)
-        if customary and (not elsewhere or (mark in elsewhere and not whole)):
-            return mark
+        # 365, 730 and 912 beside 1.234 are days, whatever the rest of the table says.
+        if sum(int(text) >= 100 for text in whole) < 3:
+            elsewhere = _marks_shown(readings(str(cell)) for column in table for cell in column)
+            if elsewhere == {mark} or (mark == "." and not delimiter):  # numbers of Excel or SPSS
+                return mark
+            # Semicolons come with decimal commas, so there even one such number is a warning.
+            customary = delimiter == ";" if mark == "," else not (delimiter == ";" and whole)
+            if customary and (not elsewhere or (mark in elsewhere and not whole)):
+                return mark
     low, high = sorted(found[doubtful[0]].values(), key=abs)
     raise NumeralError(
         doubtful[0],
@@ -96,10 +98,10 @@ def _refuse_missing_codes(values: dict[str, float]) -> None:
     for text in filter(_MISSING_CODE.fullmatch, values):
         code = values[text]
         enough = len(rest) > (10 if code == -1 else 1)  # -1 is also a grade on a short scale
-        if enough and (min(rest) >= 0 if code < 0 else code > 5 * max(rest)):
+        if enough and (min(rest) >= 0 if code < 0 else code > 5 * max(map(abs, rest))):
             odd = "negative, unlike the others" if code < 0 else "far above the others"
             raise NumeralError(
                 text,
                 f"is {odd}, and looks like a code for a missing value. Empty such cells; "
-                f"if it is a measurement, write it as {text}.0 in a CSV file.",
+                f"if it is a measurement, write it as {code:.2f}, in a CSV file or as text.",
             )

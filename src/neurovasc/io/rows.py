@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from neurovasc.errors import InputError
-from neurovasc.io.cohort import check_unique, read_cohort
-from neurovasc.io.decisions import describe_quality, usable_rows
+from neurovasc.io.cohort import check_unique, read_cohort, set_aside
+from neurovasc.io.decisions import describe_quality, status_column, usable_rows
 from neurovasc.io.join import join_tables
 from neurovasc.io.table import (
     column_key,
@@ -18,6 +18,7 @@ from neurovasc.io.table import (
     optional_column,
     read_table,
     source_of,
+    texts,
 )
 
 
@@ -39,36 +40,75 @@ def read_rows(
     decisions: Path | None = None,
     wanted: Sequence[str] = (),
 ) -> Rows:
-    """Read a table, drop failed and rejected scans, and join ``other`` by id.
+    """Read a table, join ``other`` by id, and drop failed and rejected scans.
 
-    ``wanted`` are the columns that the analysis will use. An id is needed only to join.
+    Either table may be the one with the results. ``wanted`` are the columns that the analysis will
+    use; a ``status`` among them is the user's own. An id is needed only to join.
     """
-    table = read_table(path, ["id"] if other else wanted)
-    if optional_column(table, "corrected") and optional_column(table, "prediction"):
-        table = read_cohort(path)  # corrected masks are found relative to the table
-    if ids := optional_column(table, "id"):
-        check_unique(table, ids)
-    # In a survival table, status is the event, and "failed" is no reason to leave.
-    own = [c for c in table if column_key(c) == "status" and not other]
-    own = own if "status" in map(column_key, wanted) else []
-    kept, excluded = usable_rows(table.drop(columns=own), decisions)
-    description = describe_quality(kept, excluded)
-    kept[own] = table.loc[kept.index, own]
+    tables = [_read(each, ["id"] if other else wanted) for each in (path, other) if each]
+    notes = "".join(map(_footer, tables))
+    status = _take_status(tables, "status" in map(column_key, wanted))
+    table, total = tables[0], len(tables[0])
     unmatched = pd.DataFrame(columns=["id", "only_in"])
     if other:
-        joined, unmatched = join_tables(kept, read_table(other, ["id"]))
-        dropped = table.loc[table.index.difference(kept.index), ids]
-        unmatched = unmatched[~unmatched["id"].isin(dropped)].reset_index(drop=True)
-        if lost := len(kept) - len(joined):
-            excluded["not in the second table"] = lost
-        alone = len(unmatched) - lost
-        description += f" Ids only in the first table: {lost:,}; only in the second: {alone:,}."
-        kept = joined
-    return Rows(kept, len(table), excluded, unmatched, description)
+        table, unmatched = join_tables(*tables)
+        lost = total - len(table)
+        notes += (
+            f" Ids only in the first table: {lost:,}; in the second: {len(unmatched) - lost:,}."
+        )
+    own = [name for name in table if column_key(name) == "status"]
+    kept, excluded = usable_rows(table.drop(columns=own).assign(status=status), decisions)
+    if kept.attrs["quality"][0] and not optional_column(kept, "volume_mm3"):
+        raise InputError(
+            f"{source_of(table).name}: has no column volume_mm3, so the corrected masks cannot "
+            "replace its volumes. Name results.csv; or, if the table was made with these "
+            "decisions, leave them out here."
+        )
+    description = describe_quality(kept, excluded) + notes
+    kept = kept.drop(columns="status").assign(**{name: table[name][kept.index] for name in own})
+    if len(table) < total:
+        excluded = {"not in the second table": total - len(table)} | excluded
+    return Rows(kept, total, excluded, unmatched, description)
+
+
+def _read(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    table = read_table(path, wanted)
+    if optional_column(table, "corrected") and optional_column(table, "prediction"):
+        table = set_aside(read_cohort(path), [])  # corrected masks are found relative to the table
+    if ids := optional_column(table, "id"):
+        check_unique(table, ids)
+    return table
+
+
+def _footer(table: pd.DataFrame) -> str:
+    lines = ", ".join(map(str, source_of(table).footer))
+    return lines and f" Lines left out as totals or notes: {lines}."
+
+
+def _take_status(tables: list[pd.DataFrame], wanted: bool) -> pd.Series:
+    """Remove how processing went from the tables, and return it for the rows of the first.
+
+    The user's own status, which ``results.csv`` keeps as ``input_status``, gets its name back.
+    """
+    status = pd.Series("", tables[0].index)
+    found = sum(column_key(own) in ("status", "input_status") for each in tables for own in each)
+    if wanted and found == 1:  # the event itself, even if its values are ok and failed
+        return status
+    for n, table in enumerate(tables):
+        if name := status_column(table):
+            cells = texts(table, name).str.lower()
+            if n:
+                ids, own = (each[find_column(each, "id")] for each in tables)
+                cells = ids.map(cells.set_axis(own)).fillna("")
+            status = status.where(status.isin(["failed", "rejected"]), cells.replace("", "ok"))
+            tables[n] = table = table.drop(columns=name)
+            if wanted and (theirs := optional_column(table, "input_status")):
+                tables[n] = table.rename(columns={theirs: "status"})
+    return status
 
 
 def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The raters' columns as numbers, NaN where missing."""
+    """The raters' columns as numbers, NaN where missing, under the names that were asked for."""
     name, own = source_of(table).name, [find_column(table, column) for column in columns]
     if len(set(own)) < max(2, len(own)):
         raise InputError(
@@ -84,4 +124,4 @@ def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         )
     for column in complete.columns[complete.nunique() == 1]:
         raise InputError(f"{name}, column {column!r}: is constant. Name a column of measurements.")
-    return ratings
+    return ratings.set_axis(list(columns), axis="columns")

@@ -23,7 +23,10 @@ from neurovasc.io.table import (
 from neurovasc.settings import Settings
 from neurovasc.stats.follow_up import FollowUp
 
-_PRIOR = re.compile(r"(prior|previous|prevalent)_?stroke|stroke_(before_scan|history)")
+_PRIOR = re.compile(
+    r"(prior|previous|prev|prevalent|history_of)[_.-]?stroke"
+    r"|stroke[_.-]?(prior|prevalent|history|before(_scan)?|at_baseline)"
+)
 _RULE = re.compile(r"(.+?)\s*(>=|<=|!=|==?|>|<)\s*(.+)")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _YEAR = pd.Timedelta(days=365.25)
@@ -57,6 +60,7 @@ class SurvivalData:
     """The complete cases of a table, and an account of the others."""
 
     follow_up: FollowUp
+    #: Named as in the spec, however the table spells them.
     measures: pd.DataFrame
     #: The covariates before dummy coding.
     variables: pd.DataFrame
@@ -128,7 +132,7 @@ def read_survival(table: pd.DataFrame, spec: SurvivalSpec) -> SurvivalData:
     terms, how = coding.dummy_code(frame[covariates])
     return SurvivalData(
         FollowUp(duration.clip(upper=limit).to_numpy(), happened.to_numpy(), terms),
-        frame[measures],
+        frame[measures].set_axis(list(spec.measures), axis="columns"),
         frame[covariates],
         table.loc[frame.index],
         excluded,
@@ -204,8 +208,6 @@ def _durations(
 def _events(table: pd.DataFrame, column: str, event_value: str) -> pd.Series:
     place = f"{source_of(table).name}, column {column!r}"
     way_out = "Name the value that means an event with event_value."
-    if optional_column(table, f"input_{column}") and not event_value:
-        way_out = f"In a table of results, your own column is named input_{column}."
     if event_value:
         events = coding.matches(table, column, event_value.split("|"))
     elif re.search(r"censor|cens$|cnsr|alive|surviv(ed|al|or)$|free", column, re.I):

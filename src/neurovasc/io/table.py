@@ -21,7 +21,15 @@ MISSING = frozenset(
 ) | {"#n/a", "#null!", "missing"}
 UNKNOWN = "unknown"  # missing among numbers and dates, but a level of its own among categories
 
-_SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|totaal|sum|mean|average|median)([ :].*)?|sd", re.I)
+_SUMMARY = re.compile(
+    r"((grand|sub) ?)?(totals?|totaal|sum|mean|average|median|gemiddelde?|mittelwert)([ :].*)?",
+    re.I,
+)
+# Away from a row of the kind above, these may be someone's initials.
+_MORE_SUMMARY = re.compile(
+    r"(sd|sem?|std|st\w*\W*dev\w*|standard error|min(imum)?|max(imum)?|n|count|range|iqr)[.:]?",
+    re.I,
+)
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,/: -]*")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*([eE][-+]?\d+)?|inf)")
@@ -35,6 +43,10 @@ class Source:
     delimiter: str = ""
     lines: Sequence[int] = ()
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: The lines below the data that were left out as totals or notes.
+    footer: Sequence[int] = ()
+    #: Of a cohort: the cells of columns that have the name of a column of files, and hold none.
+    typed: dict[str, pd.Series] = field(default_factory=dict)
     #: Of joined tables: the table that each column came from, and the columns that disagree.
     origins: dict[str, pd.DataFrame] = field(default_factory=dict)
     disputed: frozenset[str] = frozenset()
@@ -52,7 +64,7 @@ def read_table(path: str | Path, wanted: Sequence[str] = ()) -> pd.DataFrame:
     """Read CSV, Excel or SPSS into text cells, with ``""`` for an empty one.
 
     Titles above the header, empty rows, and notes and totals below the data are left out.
-    Of a workbook with several sheets, the one that has the ``wanted`` columns is read.
+    The ``wanted`` columns show which row is the header, and which of several sheets holds the data.
     """
     path = Path(path)
     sheets = read_sheets(path)
@@ -66,11 +78,11 @@ def read_table(path: str | Path, wanted: Sequence[str] = ()) -> pd.DataFrame:
             )
     if not sheets:
         raise InputError(f"{path.name}: is empty. A table needs a header and a row for each case.")
-    return _frame(sheets[0], path.name)
+    return _frame(sheets[0], path.name, wanted)
 
 
 def _holds(sheet: Sheet, wanted: Sequence[str]) -> bool:
-    header = {column_key(cell) for cell in sheet.rows[_header_row(sheet)][1] if cell}
+    header = {column_key(cell) for cell in sheet.rows[_header_row(sheet, wanted)][1] if cell}
     return len(header) > 1 and len(sheet.rows) > 1 and {*map(column_key, wanted)} <= header
 
 
@@ -78,9 +90,13 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _header_row(sheet: Sheet) -> int:
-    """The first row as full as the data's rows; one without numbers or dates, if there is one."""
-    rows = [cells for _, cells in sheet.rows[:200]]
+def _header_row(sheet: Sheet, wanted: Sequence[str]) -> int:
+    """The first row with two or more wanted names and none lacking. Else the first as full as the
+    data's rows; one without numbers or dates, if there is one."""
+    rows, names = [cells for _, cells in sheet.rows[:200]], {*map(column_key, wanted)}
+    for i, cells in enumerate(rows if len(names) > 1 else []):
+        if names <= {column_key(_unescape(cell)) for cell in cells}:
+            return i
     usual = np.quantile([_filled(cells) for cells in rows], 0.75, method="higher")
     # pandas and R leave the name of their first column empty
     full = [i for i, cells in enumerate(rows) if _filled(cells) + (not cells[0]) >= usual]
@@ -97,15 +113,29 @@ def _is_note(cells: list[str]) -> bool:
     return _filled(cells) == 1 and (len(cells[0].split()) > 2 or cells[0].startswith(("# ", "*")))
 
 
-def _frame(sheet: Sheet, name: str) -> pd.DataFrame:
-    start = _header_row(sheet)
+def _end_of_data(rows: list[list[str]]) -> int:
+    """The number of rows above the notes and the block of totals, means and the like."""
+    end = len(rows)
+    for i in reversed(range(len(rows))):
+        place, label = next((n, cell) for n, cell in enumerate(rows[i]) if cell)
+        summary = _SUMMARY.fullmatch(label)
+        if _is_note(rows[i]):
+            end = i if end == i + 1 else end
+        elif not (summary or _MORE_SUMMARY.fullmatch(label)):
+            break
+        elif any(above[place : place + 1] == [label] for above in rows[:i]):
+            break  # a category, as in low, average and high
+        elif summary or any(_SUMMARY.fullmatch(next(filter(None, row))) for row in rows[end:]):
+            end = i
+    return end
+
+
+def _frame(sheet: Sheet, name: str, wanted: Sequence[str]) -> pd.DataFrame:
+    start = _header_row(sheet, wanted)
     header = sheet.rows[start][1]
     rows = [(line, cells) for line, cells in sheet.rows[start + 1 :] if cells != header]
-    while rows and len(header) > 1:
-        last = rows[-1][1]
-        if not (_is_note(last) or _SUMMARY.fullmatch(next(filter(None, last)))):
-            break
-        rows.pop()
+    end = _end_of_data([cells for _, cells in rows]) if len(header) > 1 else len(rows)
+    rows, footer = rows[:end], [line for line, _ in rows[end:]]
     if not rows:
         raise InputError(f"{name}: has no rows below its header. Add one row for each case.")
     width = len(header)
@@ -122,7 +152,8 @@ def _frame(sheet: Sheet, name: str) -> pd.DataFrame:
     twice = table.columns[table.columns.map(column_key).duplicated()]
     if len(twice):
         raise InputError(f"{name}: two columns are named {twice[0]!r}. Rename or remove one.")
-    table.attrs["source"] = Source(name, sheet.delimiter, [line for line, _ in rows], sheet.codes)
+    lines = [line for line, _ in rows]
+    table.attrs["source"] = Source(name, sheet.delimiter, lines, sheet.codes, footer)
     return table
 
 
@@ -178,7 +209,8 @@ def texts(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as text, with ``""`` for every way of writing that a value is missing."""
     cells = table[find_column(table, column)]
     cells = cells.astype(str).str.strip().where(cells.notna(), "")
-    return cells.mask(cells.str.casefold().isin(MISSING), "")
+    missing = MISSING - {"-", "--"} if (cells == "+").any() else MISSING  # negative and positive
+    return cells.mask(cells.str.casefold().isin(missing), "")
 
 
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:

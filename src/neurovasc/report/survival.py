@@ -1,4 +1,4 @@
-"""Figures of a survival analysis."""
+"""Figures of a survival analysis, and its results beside the paper's."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,10 +7,28 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from neurovasc.io.published import published
 from neurovasc.report.style import BLUE, GREY, ORANGE, PALETTE
 from neurovasc.stats.follow_up import FollowUp
 
 _FORMS = {"presence": "present", "per_sd": "per SD", "log_per_sd": "per SD of log(1 + x)"}
+
+
+def beside_published(ratios: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
+    """For each form: this run's hazard ratios and the P of their differences, then the paper's."""
+    rows = []
+    for form, part in ratios.groupby("form", sort=False):
+        ours = {
+            row.measure: f"{row.hazard_ratio:.2f} ({row.low:.2f}, {row.high:.2f})"
+            for row in part.itertuples()
+        }
+        for row in differences[differences["form"] == form].itertuples():
+            ours[f"P, {row.first} against {row.second}"] = f"{row.p:.2g}"
+        names = {"manual": "manual", "automatic": "automatic", "p": "P, manual against automatic"}
+        theirs = {name: published(f"bortsova.hr_{form}_{key}").text for key, name in names.items()}
+        for source, values in (("this run", ours), ("published", theirs)):
+            rows += [(_FORMS[form], source, *item) for item in values.items()]
+    return pd.DataFrame(rows, columns=["form", "source", "measure", "value"])
 
 
 def forest_plot(ratios: pd.DataFrame) -> Figure:

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,12 +69,22 @@ def fit_cox(follow_up: FollowUp, measure: pd.Series) -> CoxModel:
     return CoxModel(fitter, frame, terms)
 
 
-def _checked_start(follow_up: FollowUp, columns: np.ndarray, terms: list[str]) -> np.ndarray:
+def check_covariates(follow_up: FollowUp) -> None:
+    """Stop, naming the column, if a model of the covariates alone has no solution."""
+    columns = follow_up.covariates
+    if columns.shape[1]:
+        rest = replace(follow_up, covariates=columns.iloc[:, :-1])
+        _checked_start(rest, columns.to_numpy(float), list(columns), measure=False)
+
+
+def _checked_start(
+    follow_up: FollowUp, columns: np.ndarray, terms: list[str], measure: bool = True
+) -> np.ndarray:
     """The maximum of the likelihood. Stops, naming the column, if there is none."""
     events = int(follow_up.event.sum())
     if events < len(terms):
         raise InputError(
-            f"The Cox model of {terms[-1]!r} cannot converge with {events} events for "
+            f"The Cox model with {terms[-1]!r} cannot converge with {events} events for "
             f"{len(terms)} terms. Name fewer covariates."
         )
     fit = CoxResampler(follow_up, columns[:, -1:]).coefficients[0]
@@ -85,7 +95,7 @@ def _checked_start(follow_up: FollowUp, columns: np.ndarray, terms: list[str]) -
         if bad.any():
             names = " and ".join(repr(term) for term in itertools.compress(terms, bad))
             advice = "Leave it out, or merge its rare categories."
-            if bad[-1]:
+            if measure and bad[-1]:
                 advice = "Check the column; to fit one form alone, set forms to per_sd or presence."
             raise InputError(f"The Cox model does not converge: {names} {cause}. {advice}")
     return fit

@@ -124,7 +124,10 @@ def compare_observers(cohort: Path, decisions: Path | None = None) -> tuple[Case
             f"{cohort} has no second annotation. Name observer 1's masks in a column 'reference', "
             "and the others in 'observer2', 'observer1_repeat' or both."
         )
-    cases = Cases(table[again], decisions, predicted="prediction" in table)
+    table = table[again]
+    if not table.filter(["prediction"]).notna().any(axis=None):  # the observers alone, then
+        table = table.drop(columns=["prediction", "status", "reason"], errors="ignore")
+    cases = Cases(table, decisions, predicted="prediction" in table)
     rows = [row for _, rows in cases.score(_compare_case, "Comparing") for row in rows]
     return cases, pd.DataFrame(rows)
 
