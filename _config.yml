@@ -11,16 +11,27 @@ parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath, substitution]
 
 sphinx:
-  extra_extensions:
-    - sphinx.ext.autodoc
-    - sphinx.ext.napoleon
-    - sphinx-mathjax-offline
   config:
+    # Jupyter Book's own list has Thebe too, whose script fails on every page.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx.ext.autodoc
+      - sphinx-mathjax-offline
+      - sphinx_book_theme
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
+    autodoc_default_options: {exclude-members: model_config}
     autodoc_member_order: bysource
     autodoc_mock_imports: [keras, tensorflow, napari, qtpy, magicgui]
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]
     html_theme_options:
+      navbar_persistent: []
+      search_bar_text: Search this book
       use_download_button: false
     myst_heading_anchors: 3

@@ -36,6 +36,7 @@ parts:
       - file: book/tables
       - file: book/cohorts
       - file: book/quality
+      - file: book/annotating
       - file: notebooks/annotation
       - file: book/speed
   - caption: Teaching

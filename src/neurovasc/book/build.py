@@ -37,13 +37,23 @@ def build_book(folder: Path) -> Path:
     (folder / _MARKER).touch()
     _execute_changed(folder)
     source = _stage(folder)
-    shutil.rmtree(folder / "html", ignore_errors=True)
+    # The API pages come from the package, so its digest counts too.
+    key, stamp = _key([digest(source), software()["source_sha256"]]), folder / "html/.key"
+    if not _is_current(stamp, key):
+        _render(source, folder / "html")
+        stamp.write_text(key, encoding="utf-8")
+    return folder / "html/index.html"
+
+
+def _render(source: Path, html: Path) -> None:
+    shutil.rmtree(html, ignore_errors=True)
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     command += [str(source), "--toc", str(source / "book/_toc.yml"), "--quiet"]
-    if subprocess.run([*command, "--warningiserror", "--keep-going"]).returncode:
+    command += ["--warningiserror", "--keep-going"]
+    # Its standard output only names the staging folder; warnings go to standard error.
+    if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
         raise InputError("The book did not render cleanly; the warnings above say why.")
-    (source / "_build/html").rename(folder / "html")
-    return folder / "html/index.html"
+    (source / "_build/html").rename(html)
 
 
 def _execute_changed(folder: Path) -> None:
@@ -59,7 +69,7 @@ def _execute_changed(folder: Path) -> None:
     # Training takes longest, and makes examples that the others use.
     for path in sorted(NOTEBOOKS.glob("*.ipynb"), key=lambda p: ("train" not in p.stem, p.stem)):
         key, stamp = _key([context, digest(path)]), folder / "executed" / f"{path.stem}.key"
-        if not stamp.exists() or stamp.read_text(encoding="utf-8") != key:
+        if not _is_current(stamp, key):
             jobs.append((path, stamp, key, folder / "outputs" / path.stem, cache))
     failures = []
     for index, result in spread(_execute, jobs, memory_gb=3, label="notebooks"):
@@ -112,3 +122,7 @@ def _all_but_figures(folder: str, names: list[str]) -> list[str]:
 
 def _key(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def _is_current(stamp: Path, key: str) -> bool:
+    return stamp.exists() and stamp.read_text(encoding="utf-8") == key

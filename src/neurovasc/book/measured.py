@@ -2,6 +2,18 @@
 
 from neurovasc.resources import MANIFEST, read_measured
 
+_SCALING = {
+    "scans": "{scans}",
+    "seconds for each": "{seconds_per_scan:.2f}",
+    "peak GB, all processes": "{peak_gb:.2f}",
+}
+_CLICKS = {
+    "method": "{method}",
+    "tool": "{tool}",
+    "median s": "{median_s:.2f}",
+    "slowest s": "{slowest_s:.2f}",
+}
+
 
 def measured_tables() -> dict[str, str]:
     """MyST text by file name, for ``book/speed.md`` to include."""
@@ -21,14 +33,18 @@ def measured_tables() -> dict[str, str]:
                 f"{row['job']}\n: Baseline: {row['baseline']}.\n: Results: {row['agreement']}.\n"
                 f": `{record['command']}` on {record['machine']}.\n\n"
             )
-    return {"speed_ratios.txt": summary, "speed_details.txt": details, "scaling.txt": _scaling()}
+    return {
+        "speed_ratios.txt": summary,
+        "speed_details.txt": details,
+        "scaling.txt": _table("scaling", "cohorts", _SCALING),
+        "clicks.txt": _table("speed_annotate", "clicks", _CLICKS),
+    }
 
 
-def _scaling() -> str:
-    record = read_measured("scaling")
-    rows = "".join(
-        f"| {row['scans']} | {row['seconds_per_scan']:.2f} | {row['peak_gb']:.2f} |\n"
-        for row in record["results"]["cohorts"]
-    )
-    head = "| scans | seconds for each | peak GB, all processes |\n|--:|--:|--:|\n"
-    return f"{head}{rows}\n`{record['command']}` on {record['machine']}.\n"
+def _table(name: str, part: str, columns: dict[str, str]) -> str:
+    """One list of a stored result; ``columns`` maps each heading to the format of its cells."""
+    record = read_measured(name)
+    rows = [list(columns), ["---"] * len(columns)]
+    rows += [[cell.format(**row) for cell in columns.values()] for row in record["results"][part]]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"{table}\n`{record['command']}` on {record['machine']}.\n"
