@@ -76,8 +76,11 @@ def test_qform_alone_and_metres(tmp_path):
     assert_same(read_scan(tmp_path / "metres.nii"), SCAN)
     image.header.set_xyzt_units("unknown")
     nibabel.save(image, tmp_path / "unknown.nii")
+    assert_same(read_scan(tmp_path / "unknown.nii"), SCAN)
+    image.header.set_xyzt_units("mm")
+    nibabel.save(image, tmp_path / "wrong.nii")
     with pytest.raises(InputError, match="its spacing or its unit"):
-        read_scan(tmp_path / "unknown.nii")
+        read_scan(tmp_path / "wrong.nii")
 
 
 @pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "ascii"])

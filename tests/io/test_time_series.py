@@ -207,5 +207,5 @@ def test_exposures_from_the_option_or_a_sidecar(tmp_path):
     sidecar.write_text(json.dumps({"XRayExposure": 200}))
     assert read_time_series(path).exposures is None
     sidecar.write_text("{")
-    with pytest.raises(InputError, match=r"scan\.json: this is not a JSON"):
+    with pytest.raises(InputError, match=r"its JSON sidecar is not"):
         read_time_series(path)

@@ -61,9 +61,9 @@ def _look_up(path: Path, files: Sequence[Path], name: str) -> Any:
     shared = [path / "exposures.json", path.parent / f"{path.name}.json"]
     for sidecar in shared + sidecars * (len(files) == 1) if path.is_dir() else sidecars:
         # A lone number, as dcm2niix writes for a 4D file, describes only the first time point.
-        if isinstance(value := _entry(sidecar, name), list | str):
+        if isinstance(value := _entry(path, sidecar, name), list | str):
             return value
-    each = [_entry(sidecar, name) for sidecar in sidecars]
+    each = [_entry(path, sidecar, name) for sidecar in sidecars]
     return each if len(each) > 1 and all(map(_is_number, each)) else None
 
 
@@ -71,7 +71,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def _entry(sidecar: Path, name: str) -> Any:
+def _entry(path: Path, sidecar: Path, name: str) -> Any:
     if not sidecar.is_file():
         return None
     try:
@@ -79,7 +79,7 @@ def _entry(sidecar: Path, name: str) -> Any:
         entries = {key.lower(): value for key, value in content.items()}
     except (ValueError, AttributeError):
         raise InputError(
-            f'{sidecar}: this is not a JSON object such as {{"exposures": [200, 100]}}. '
-            "Correct or remove it."
+            f'{path}: its JSON sidecar is not an object such as {{"exposures": [200, 100]}}. '
+            "Correct or remove that file."
         ) from None
     return next((entries[key] for key in _KEYS[name] if key in entries), None)

@@ -15,6 +15,7 @@ from isal import igzip
 from neurovasc.errors import InputError
 from neurovasc.image import Grid
 from neurovasc.io.limits import check_size, check_spacing
+from neurovasc.io.nifti_frame import nifti_affine
 from neurovasc.io.voxel_stream import BEST_COMPRESSION, VoxelStream, truncated
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
@@ -40,7 +41,7 @@ class VolumeFile:
     load: Callable[[int], np.ndarray]
     #: The bytes that one voxel takes in the file.
     itemsize: int
-    #: The layer and label value of each segment of a 3D Slicer segmentation.
+    #: The layer and label value (0 for any) of each segment of a 3D Slicer segmentation.
     segments: list[tuple[int, int]] = field(default_factory=list)
 
 
@@ -133,8 +134,7 @@ def _nifti(path: Path) -> VolumeFile:
         header["pixdim"][0] = 1
     shape, dtype = [int(n) for n in header.get_data_shape()], header.get_data_dtype()
     _require_numbers(path, dtype.kind in "iuf")
-    affine = RAS_TO_LPS @ header.get_best_affine()
-    affine[:3] *= {1: 1000.0, 3: 0.001}.get(int(header["xyzt_units"]) & 7, 1.0)
+    affine = RAS_TO_LPS @ nifti_affine(path, header)
     grid, count = _grid(path, shape[:3], affine, shape[3:]), prod(shape[3:])
     if header["sform_code"] == 0 and header["qform_code"] == 0:
         raise _unoriented(path)
@@ -177,6 +177,8 @@ def _nrrd(path: Path) -> VolumeFile:
         for key, layer in header.items()
         if re.fullmatch(r"Segment\d+_Layer", key)
     ]
+    if not segments and "Segment0_ID" in header:  # before Slicer 4.11, each had its own layer
+        segments = [(layer, 0) for layer in range(count)]
 
     data = _data_file(path, detached) if detached else path
     skips = any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip"))
@@ -184,12 +186,13 @@ def _nrrd(path: Path) -> VolumeFile:
     in_order, dtype = axes == [0, 1, 2], _determine_datatype(header)
     if streamed:
         stream = VoxelStream(
-            data,
+            path,
             grid.shape if in_order else tuple(sizes[::-1]),
             count if in_order else 1,
             dtype,
             gzipped=header["encoding"] != "raw",
             start=0 if detached else lines.tell(),
+            data=data,
         )
         if in_order:
             return VolumeFile(grid, count, stream, dtype.itemsize, segments)
@@ -221,6 +224,10 @@ def _metaimage(path: Path) -> VolumeFile:
         directions = np.reshape(reader.GetDirection(), (len(sizes), -1)) * reader.GetSpacing()
         affine[:3, :3], affine[:3, 3] = directions[:3, :3], reader.GetOrigin()[:3]
     grid = _grid(path, sizes[:3], affine, [*sizes[3:], channels])
+    if not re.search(rb"^Element(Spacing|Size) *=", head[: last.end()], re.MULTILINE):
+        raise InputError(
+            f"{path}: the header gives no voxel size. Add ElementSpacing, or use the DICOM files."
+        )
     count = prod(sizes[3:]) * channels
     itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
 

@@ -47,6 +47,15 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     # The lowest value alone proves no air, since padding may have been offset with the rest.
     dark = share(lowest + 0.5, -150)
     peak = share(1000, 1120) > max(0.05, 3 * share(1140, 1260))
+    if lowest <= -990 and peak:  # without noise, air looks like that padding and bone like tissue
+        middle = sample[tuple(slice(n // 3, n - n // 3) for n in sample.shape)]
+        peak = bool(np.mean(abs(middle - 1010) < 110) > np.mean(abs(middle) < 110))
+    if share(30_000, np.inf) > 0.001 and lowest >= 0:
+        raise not_ct(
+            path,
+            f"it reaches {highest:.0f}, as when negative values are saved as unsigned integers",
+            "Save it as signed 16-bit integers or as floats.",
+        )
     if dark < 0.01 and peak and share(1300, np.inf) > 0.005:
         raise not_ct(
             path,
@@ -56,7 +65,12 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
     if -1024 <= lowest <= -990 or dark > 0.0005:
         # With 1024 subtracted twice, air passes for padding, tissue for air and bone for tissue.
         suspect = wide and values.size < 0.65 * sample.size
-        if share(-200, 200) < (0.5 if suspect else 0.05) * share(-500, np.inf):
+        little = share(-200, 200) < (0.5 if suspect else 0.05) * share(-500, np.inf)
+        # Tissue makes a peak near 0 HU; bone that has slid down there spreads evenly.
+        flat = share(-150, 150) < 1.5 * share(-600, -300)
+        # A phantom drawn in a few values, with one for air, need hold no tissue.
+        drawn = lowest <= -1000 and not peak and share(lowest + 0.5, -900) == 0
+        if (little or flat) and not (drawn and len(np.unique(values)) <= 8):
             raise not_ct(path, "it holds too little soft tissue near 0 HU, as after an offset")
     elif (
         (wide and values.size == sample.size)
@@ -70,7 +84,7 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
             f"its values run from {lowest:.4g} to {highest:.4g} with no air near -1000, as in MR, "
             "a perfusion map or a windowed 8-bit export",
         )
-    if wide and highest < 200:
+    if wide and highest < 200 and array.max() < 200:
         raise not_ct(path, "it holds no bone, as in a perfusion map or a windowed export")
 
 

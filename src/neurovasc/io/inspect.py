@@ -15,7 +15,7 @@ from neurovasc.io.dicom.choose import known_kernel
 from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.time_points import find_time_series
 from neurovasc.io.formats import open_volume
-from neurovasc.io.mask import shared_box
+from neurovasc.io.mask import check_place
 from neurovasc.io.survey import Finding, ModelChecks, examine, survey, without_path
 from neurovasc.progress import track
 
@@ -196,7 +196,7 @@ def _check_row(row: dict[str, Any], checks: ModelChecks) -> tuple[list[str], lis
             try:
                 own = open_volume(cell).grid
                 if grid is not None:
-                    shared_box(cell, own, grid)
+                    check_place(cell, own, grid)
             except InputError as error:
                 problems.append(f"{column}: {without_path(error, cell)}")
     return methods, problems, notes

@@ -18,11 +18,23 @@ def read_mask(path: str | Path, grid: Grid | None = None) -> Image:
     path = Path(path)
     file = open_volume(path)
     array = _voxels(path, file)
-    if array.dtype.kind == "f" and not _is_whole(array):
-        mask = array > max(1.0, float(array.max())) / 2
-    else:
-        mask = array > (0.5 if array.dtype.kind == "f" else 0)
-    return _place(path, Image(mask, file.grid), grid, nearest=True)
+    return _place(path, Image(array > _cut(path, array), file.grid), grid, nearest=True)
+
+
+def _cut(path: Path, array: np.ndarray) -> float:
+    """The value above which a voxel is in the mask."""
+    top = float(array.max())
+    if array.dtype.kind != "f" or _is_whole(array):
+        # Many levels up to 255 are the greys of a soft edge, not so many labels.
+        if 250 <= top <= 255 and len(np.unique(array[array > 0])) > 16:
+            return 127.5
+        return 0.5 if array.dtype.kind == "f" else 0
+    if top < 1.5 or 200 < top < 320:  # splines overshoot
+        return 0.5 if top < 1.5 else 127.5
+    raise InputError(
+        f"{path}: it has fractions and reaches {top:.4g}, so it is neither a label map nor a map "
+        "from 0 to 1. Save the mask without interpolation."
+    )
 
 
 def read_labels(path: str | Path, grid: Grid | None = None) -> Image:
@@ -70,7 +82,7 @@ def _voxels(path: Path, file: VolumeFile) -> np.ndarray:
         # Slicer puts overlapping segments in layers, whose label values repeat.
         array = np.zeros(file.grid.shape, np.min_scalar_type(len(file.segments)))
         for number, (layer, value) in enumerate(file.segments, 1):
-            array[file.load(layer) == value] = number
+            array[file.load(layer) == value if value else file.load(layer) > 0] = number
         return array
     array = file.load(0)
     if array.dtype.kind == "f":
@@ -99,21 +111,35 @@ def _place(path: Path, image: Image, grid: Grid | None, *, nearest: bool) -> Ima
     if turned.grid.matches(grid):
         return Image(np.ascontiguousarray(turned.array), grid)
 
-    # Only the marked part is resampled; an empty mask must still lie where the scan does.
-    marked = image.array.any()
-    part = image.crop(bounding_box(image.array, 1)) if marked else image
-    box = shared_box(path, part.grid, grid)
+    check_place(path, image.grid, grid)
     array = np.zeros(grid.shape, image.array.dtype)
-    if marked:
-        array[box] = resample(part, grid.crop(box), nearest=nearest).array
-    if marked and not array.any():  # specks may fall between the voxels of a coarser grid
+    if not image.array.any():
+        return Image(array, grid)
+    part = image.crop(bounding_box(image.array, 1))
+    box = _shared_box(path, part.grid, grid)
+    array[box] = resample(part, grid.crop(box), nearest=nearest).array
+    if not array.any():  # specks may fall between the voxels of a coarser grid
         at = grid.to_indices(part.grid.to_points(np.argwhere(part.array)[::7]))
         if not ((at >= -0.5) & (at <= np.array(grid.shape) - 0.5)).all(axis=1).any():
             raise _apart(path, part.grid, grid)
     return Image(array, grid)
 
 
-def shared_box(path: Path, own: Grid, grid: Grid) -> Box:
+def check_place(path: Path, own: Grid, grid: Grid) -> None:
+    """Stop unless a mask's ``own`` grid has a position, and reaches a scan's ``grid``."""
+    # Saved with the identity for its affine, it may still overlap the scan, in the wrong place.
+    bare = np.allclose(abs(own.affine[:3]), abs(Grid.axial((1, 1, 1), 1).affine[:3]))
+    elsewhere = np.linalg.norm(own.centre - grid.centre) > 0.5 * grid.spacing.min()
+    if bare and elsewhere and sorted(own.shape) == sorted(grid.shape):
+        raise InputError(
+            f"{path}: the mask has the scan's size, but was saved without its position and voxel "
+            "size, so it does not overlap the scan as it should. Save it with the scan's affine."
+        )
+    if max(own.shape) > 1:  # an empty segmentation may be saved as one voxel, anywhere
+        _shared_box(path, own, grid)
+
+
+def _shared_box(path: Path, own: Grid, grid: Grid) -> Box:
     """The part of a scan's ``grid`` that a mask's ``own`` grid reaches; stops if there is none."""
     corners = list(product(*[(-0.5, n - 0.5) for n in own.shape]))
     reach = grid.to_indices(own.to_points(corners))

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.image import Grid, Image, Source, TimeSeries, reorient
+from neurovasc.image import Image, Source, TimeSeries, reorient
+from neurovasc.io.dicom.files import holds_dicom, split_key
 from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
 from neurovasc.io.formats import VolumeFile, is_volume_file, open_volume, stem
 from neurovasc.io.hounsfield import check_values, mark_padding, not_ct
@@ -37,7 +38,7 @@ def read_scan(path: str | Path, series: str | int | None = None) -> Image:
 def open_scan(path: str | Path, series: str | int | None = None) -> TimeSeries:
     """`read_scan` up to the voxels: the scan as one time point that has yet to be loaded."""
     path = Path(path)
-    files = _volume_files(path)
+    files = _volume_files(path, series)
     if not files:
         from neurovasc.io.dicom.read import open_dicom_scan
 
@@ -47,7 +48,7 @@ def open_scan(path: str | Path, series: str | int | None = None) -> TimeSeries:
             f"{path}: the folder holds {len(files)} image files, as a 4D scan or a cohort does, "
             "and one 3D scan is needed. Name one file, or draft a table with `neurovasc inspect`."
         )
-    file = open_volume(files[0])
+    file = _open(path, files[0])
     if file.count > 1:
         raise InputError(
             f"{path}: this is a 4D scan of {file.count} time points, and a 3D scan is needed. "
@@ -66,9 +67,9 @@ def read_time_series(
     """
     path = Path(path)
     given = exposures is not None and not (isinstance(exposures, str) and not exposures.strip())
-    if files := _volume_files(path):
+    if files := _volume_files(path, series):
         files = _time_points(path, files)
-        file = open_volume(files[0]) if len(files) == 1 else _join(path, files)
+        file = _open(path, files[0]) if len(files) == 1 else _join(path, files)
         if file.count < 2:
             raise InputError(
                 f"{path}: this is a 3D scan, and a 4D scan with several time points is needed. "
@@ -88,56 +89,75 @@ def read_time_series(
     return result
 
 
-def _volume_files(path: Path) -> list[Path]:
+def _volume_files(path: Path, series: str | int | None) -> list[Path]:
     """The image files that ``path`` stands for; none if it is to be read as DICOM."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder. Check the path.")
+    if path.suffix.lower() in (".hdr", ".img") and path.with_suffix(".hdr").is_file():
+        raise InputError(f"{path}: pairs of .hdr and .img are not read. Save it as one .nii file.")
     if not path.is_dir():
         return [path] if is_volume_file(path) else []
+    if split_key(series)[0]:  # a cohort's rows share this folder, and must not each list it
+        return []
     files = sorted(file for file in path.iterdir() if is_volume_file(file))
-    if files:
-        from neurovasc.io.dicom.files import holds_dicom
-
-        if holds_dicom(path):  # the files beside it are masks or conversions
-            return []
-    return files
+    # Beside DICOM, such files are masks or conversions.
+    return [] if files and holds_dicom(path) else files
 
 
 def _time_points(path: Path, files: list[Path]) -> list[Path]:
     """The files whose names differ only in their numbers, in the order of those numbers."""
-    number = re.compile(r"(?<![\d.])\d+\.\d+(?!\.?\d)|\d+")
     alike = defaultdict(list)
     for file in files:
-        alike[number.sub("#", file.name.lower())].append(file)
+        alike[re.sub(r"\d+(\.\d+)*", "#", stem(file).lower())].append(file)
     best, *others = sorted(alike.values(), key=len, reverse=True)
     if others and 2 * len(others[0]) > len(best):
         raise InputError(
             f"{path}: the names of the image files do not form one series such as t1, t2, ... "
             "Name one 4D file, keep only the time points here, or run `neurovasc inspect`."
         )
-    return sorted(best, key=lambda file: [float(n) for n in number.findall(stem(file))])
+    # t1.5 comes before t2.25, but head7.2 before head7.10: seconds do not all share a whole part.
+    wholes = {re.sub(r"(?<=\d)\.\d+", "", stem(file)) for file in best}
+    number = r"(?<![\d.])\d+\.\d+(?!\.?\d)|\d+" if len(wholes) > 1 else r"\d+"
+    # A file that was unpacked may lie beside its original.
+    by_name = {stem(file): file for file in best}
+    return [
+        by_name[name]
+        for name in sorted(by_name, key=lambda name: [float(n) for n in re.findall(number, name)])
+    ]
 
 
 @contextmanager
-def _numbered(path: Path, file: Path) -> Iterator[None]:
-    """Let errors name a time point's file by its number: the rest may be the patient's name."""
+def _within(path: Path, file: Path) -> Iterator[None]:
+    """Let errors name a file in a folder by its number: the rest may be the patient's name."""
     try:
         yield
     except InputError as error:
-        number = (re.findall(r"\d{1,4}", stem(file)) or ["0"])[-1]
-        cause = str(error).removeprefix(f"{file}: ")
-        raise InputError(f"{path}: in the file numbered {number}, {cause}") from None
+        if file == path:
+            raise
+        numbers = re.findall(r"(?<!\d)\d{1,4}(?!\d)", stem(file))
+        which = f"the file numbered {numbers[-1]}" if numbers else "an image file"
+        raise InputError(f"{path}: in {which}, {str(error).removeprefix(f'{file}: ')}") from None
+
+
+def _open(path: Path, file: Path) -> VolumeFile:
+    """The one file that ``path`` is or holds."""
+    with _within(path, file):
+        volume = open_volume(file)
+
+    def load(index: int) -> np.ndarray:
+        with _within(path, file):
+            return volume.load(index)
+
+    return replace(volume, load=load)
 
 
 def _join(path: Path, files: list[Path]) -> VolumeFile:
     volumes: list[VolumeFile] = []
     for file in files:
-        with _numbered(path, file):
+        with _within(path, file):
             volumes.append(volume := open_volume(file))
-            grid, nothing = (
-                volumes[0].grid,
-                Image(np.broadcast_to(0, volume.grid.shape), volume.grid),
-            )
+            grid = volumes[0].grid
+            nothing = Image(np.broadcast_to(0, volume.grid.shape), volume.grid)
             if volume.count > 1 or not reorient(nothing, grid).grid.matches(grid):
                 raise InputError(
                     "the image is not a 3D volume on the first file's grid: an incomplete time "
@@ -147,7 +167,7 @@ def _join(path: Path, files: list[Path]) -> VolumeFile:
         check_size(path, grid.shape, len(files))
 
     def load(index: int) -> np.ndarray:
-        with _numbered(path, files[index]):
+        with _within(path, files[index]):
             volume = open_volume(files[index])  # afresh, since some formats keep their voxels
             return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), grid).array)
 
@@ -169,7 +189,8 @@ def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
     directions = grid.affine[:3, :3] / grid.spacing
     skew = np.abs(directions.T @ directions - np.eye(3))
     if skew.max() <= _SQUARE:
-        return TimeSeries(grid, file.count, load, source=Source(largest_step=_step(grid)))
+        source = Source(largest_step=round(float(grid.spacing.max()), 4))
+        return TimeSeries(grid, file.count, load, source=source)
 
     # Converters keep gantry tilt as a shear. The slices are spanned by two axes that are square.
     pairs = [skew[1, 2], skew[0, 2], skew[0, 1]]
@@ -189,7 +210,3 @@ def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
         lambda index: layout.apply(np.moveaxis(load(index), axis, 0)),
         source=layout.source,
     )
-
-
-def _step(grid: Grid) -> float:
-    return round(float(grid.spacing.max()), 4)

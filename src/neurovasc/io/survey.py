@@ -12,7 +12,8 @@ from neurovasc.errors import InputError
 from neurovasc.image import TimeSeries
 from neurovasc.io.dicom import read as dicom
 from neurovasc.io.dicom.files import list_members
-from neurovasc.io.dicom.stacks import Stack, Study, find_studies, group
+from neurovasc.io.dicom.stacks import Stack, Study, group
+from neurovasc.io.dicom.studies import find_studies
 from neurovasc.io.formats import is_volume_file, open_volume, stem
 from neurovasc.io.scan import open_scan, read_time_series
 from neurovasc.progress import track
@@ -20,7 +21,9 @@ from neurovasc.progress import track
 #: For each method, a function that raises `InputError` for headers that its model refuses.
 ModelChecks = Mapping[str, Callable[[TimeSeries], None]]
 
-_MASK_NAME = re.compile(r"mask|(?<![a-z])seg|label|reference|observer|region|cavity|truth|probab")
+_MASK_NAME = re.compile(
+    r"mask|segment|(?<![a-z])(segs?(?![a-z])|label)|reference|observer|region|cavity|truth|probab"
+)
 _PATIENT_NAME = re.compile(r"p|id|.*(pat|patient|participant|sub|subject|case|sim|scan|head)")
 
 

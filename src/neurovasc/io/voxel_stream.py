@@ -26,7 +26,7 @@ class VoxelStream:
     """Call it with an index to get that volume. In order, a gzipped file is inflated only once.
 
     ``start`` is where the (gzipped) stream begins in the file, and ``skip`` where the voxels
-    begin in the stream.
+    begin in the stream. ``data`` is the file that holds them, if ``path`` is only a header.
     """
 
     def __init__(
@@ -39,11 +39,12 @@ class VoxelStream:
         gzipped: bool,
         start: int = 0,
         skip: int = 0,
+        data: Path | None = None,
     ) -> None:
         self.path, self.shape, self.count, self.dtype = path, shape, count, dtype
-        self.gzipped, self.start, self.skip = gzipped, start, skip
+        self.gzipped, self.start, self.skip, self.data = gzipped, start, skip, data or path
         self.size = prod(shape) * dtype.itemsize
-        room = (path.stat().st_size - start) * (BEST_COMPRESSION if gzipped else 1)
+        room = (self.data.stat().st_size - start) * (BEST_COMPRESSION if gzipped else 1)
         if skip + self.size * count > room:
             raise truncated(path)
         self._lock = Lock()
@@ -69,7 +70,7 @@ class VoxelStream:
     def _move_to(self, position: int) -> None:
         if self._stream is None or position < self._position:
             self._close()
-            file = self.path.open("rb")
+            file = self.data.open("rb")
             self._close_file = weakref.finalize(self, file.close)
             file.seek(self.start)
             self._stream = igzip.IGzipFile(fileobj=file) if self.gzipped else file

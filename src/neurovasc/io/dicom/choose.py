@@ -43,11 +43,16 @@ def choose_stack(path: Path, stacks: list[Stack]) -> Stack:
     stacks = sorted((stack for stack in stacks if _contrast(stack) == least), key=_rank)
     if len(stacks) == 1:
         return stacks[0]
-    coverage: dict[Stack, int] = {}
-    for frame in group(stacks, lambda stack: stack.first.series.frame_of_reference):
-        base = _skull_base(path, frame)
-        coverage |= {stack: 1 if base is None else 2 * (not covers(stack, base)) for stack in frame}
-    return min(stacks, key=lambda stack: (coverage[stack], _is_short(stack)))
+    frames = group(stacks, lambda stack: stack.first.series.frame_of_reference)
+    bases = [_skull_base(path, frame) for frame in frames]
+    doubt: dict[Stack, int] = {}
+    for frame, base in zip(frames, bases, strict=True):
+        for stack in frame:
+            if base is not None:
+                doubt[stack] = 0 if covers(stack, base) else 2
+            else:  # anonymisers give each series a frame of its own, and leave the positions
+                doubt[stack] = not any(b is not None and covers(stack, b) for b in bases)
+    return min(stacks, key=lambda stack: (doubt[stack], _is_short(stack)))
 
 
 def _skull_base(path: Path, stacks: list[Stack]) -> np.ndarray | None:

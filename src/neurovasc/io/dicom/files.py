@@ -46,6 +46,14 @@ class Member(NamedTuple):
             raise zipfile.BadZipFile
         return BytesIO(data)
 
+    def is_unchanged(self) -> bool:
+        """Whether a file of a folder is still as it was listed."""
+        try:
+            status = (self.root / self.name).stat()
+        except OSError:
+            return False
+        return (status.st_size, status.st_mtime_ns) == (self.size, self.stamp)
+
     def describe(self) -> str:
         """Words that point to the file, less any patient's name or UID in its own name."""
         name = self.name.rpartition("/")[2]
@@ -54,6 +62,14 @@ class Member(NamedTuple):
             return f"the file {name}"
         end = re.search(r"\d{1,4}(\.(dcm|ima))?$", name, re.IGNORECASE)
         return f"the file of {self.size} bytes" + (f" whose name ends in {end[0]}" if end else "")
+
+
+def split_key(series: str | int | None) -> tuple[str, str]:
+    """The study's key and the series' name in a value such as ``s1a2b3c4d5e-2``, or empty texts."""
+    text = "" if series is None else str(series).strip()
+    keyed = re.fullmatch(r"(s[0-9a-f]{10})(?:-(.+))?", text)
+    # Spreadsheets turn 3 into 3.0.
+    return (keyed[1], keyed[2] or "") if keyed else ("", re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text))
 
 
 def list_members(path: Path) -> tuple[Member, ...]:
@@ -72,15 +88,8 @@ def list_members(path: Path) -> tuple[Member, ...]:
 
 def looks_like_dicom(start: bytes) -> bool:
     """Whether a file's first 132 bytes are DICOM's, with or without the preamble."""
-    return start[128:132] == b"DICM" or start[:4] in (
-        b"\x02\x00\x00\x00",
-        b"\x02\x00\x01\x00",
-        b"\x08\x00\x00\x00",
-        b"\x08\x00\x05\x00",
-        b"\x08\x00\x08\x00",
-        b"\x08\x00\x12\x00",
-        b"\x08\x00\x16\x00",
-    )
+    # Without it, a file begins with an early tag of group 2 or 8.
+    return start[128:132] == b"DICM" or bool(re.match(rb"[\x02\x08]\x00[\x00-\x70]\x00", start))
 
 
 def holds_dicom(folder: Path) -> bool:

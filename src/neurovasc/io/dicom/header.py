@@ -6,7 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import pydicom
 from pydicom.dataset import Dataset
@@ -14,15 +14,22 @@ from pydicom.dataset import Dataset
 from neurovasc.io.dicom.attributes import Attributes, frames_of
 from neurovasc.io.dicom.files import Member, looks_like_dicom
 
+T = TypeVar("T")
+
 _PIXEL_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
 _PLAIN = ("", "1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
 _BIG_ENDIAN = "1.2.840.10008.1.2.2"
 DEFLATED = "1.2.840.10008.1.2.1.99"
 _CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
 _USUAL_HEADER = 1 << 14
+# What tells studies apart once their UID has been removed.
+_STUDY_FACTS = ("StudyID", "AccessionNumber", "StudyDate", "PatientBirthDate", "PatientSex")
 
+# The agent is free text, in which people and anonymisers also write that there was none.
 _NO_AGENT = re.compile(
-    r"|0|-+|no|non|none|n/?a|nil|nein|kein|ohne|sans|nativ.*|no contrast|without.*"
+    r"\W*(0+([.,]0+)? ?(ml|cc)?|n|n/?a|c-|-c|oral( only)?|unknown|removed|anon\w*|deidentified)?\W*"
+    r"|(no|non|none|not|nil|null|false|wo|w/o|without|plain|unenhanced|non.?(contrast|enh)\w*"
+    r"|nativ\w*|nein|keine?s?|ohne|geen|blanco|sans|aucun|sin|sem|senza)\b(?!.?ionic).*"
 )
 _NOT_A_SLICE = re.compile(r"\b(LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|DOSE_INFO)\b")
 _COMPUTED = re.compile(r"(?<![A-Z])(MIP|MINIP|VRT|R?CB[FV]|MTT|TTP|TTD|TMAX|SUBTRACTION|IODINE)")
@@ -33,6 +40,8 @@ class Series(NamedTuple):
 
     #: A digest of patient and study, as in ``s1a2b3c4d``.
     study: str
+    #: A digest of patient and series, for files whose study UID cannot be trusted.
+    alone: str
     uid: str
     number: int
     description: str
@@ -162,9 +171,11 @@ def _slice(
     kind = tags.text("FrameType", "ImageType").upper()
     number = int(tags.number("SeriesNumber") or 0)
     description = tags.text("SeriesDescription").lower()
+    patient, uid = _patient(tags), tags.text("SeriesInstanceUID")
     series = Series(
-        _study(tags.text("PatientID"), tags.text("PatientName"), tags.text("StudyInstanceUID")),
-        tags.text("SeriesInstanceUID"),
+        _key(patient, tags.text("StudyInstanceUID") or "\n".join(map(tags.text, _STUDY_FACTS))),
+        _key(patient, uid or tags.text("StudyInstanceUID")),
+        uid,
         number,
         description,
         tags.text("FrameOfReferenceUID"),
@@ -184,9 +195,9 @@ def _slice(
         member=member,
         offset=offset,
         uid=tags.text("SOPInstanceUID"),
-        series=series,
+        series=_shared(series),
         order=order,
-        encoding=_encoding(tags),
+        encoding=_shared(_encoding(tags)),
         shape=shape,
         position=tags.numbers("ImagePositionPatient"),
         orientation=tags.numbers("ImageOrientationPatient"),
@@ -199,8 +210,20 @@ def _slice(
     )
 
 
+@lru_cache(maxsize=1024)
+def _shared(value: T) -> T:
+    """One object for equal values, so that a million slices do not each hold their own."""
+    return value
+
+
+def _patient(tags: Attributes) -> str:
+    # A workstation may spell the scanner's DOE^JOHN^^^ as Doe^John.
+    name = re.sub(r"[\^= ]+", " ", tags.text("PatientName")).strip().upper()
+    return f"{tags.text('PatientID')}\n{name}"
+
+
 @lru_cache(maxsize=64)
-def _study(*identity: str) -> str:
+def _key(*identity: str) -> str:
     return "s" + hashlib.sha256("\n".join(identity).encode()).hexdigest()[:10]
 
 
@@ -211,14 +234,13 @@ def _flaw(tags: Attributes, kind: str) -> str | None:
     if modality not in ("CT", ""):
         known = modality in ("MR", "PT", "NM", "US", "XA", "CR", "DX", "SEG")
         return f"{modality}, not CT" if known else "not CT"
-    if (tags.number("SamplesPerPixel") or 1) > 1 or tags.text("PhotometricInterpretation")[
-        :3
-    ] == "PAL":
+    palette = tags.text("PhotometricInterpretation").startswith("PAL")
+    if palette or (tags.number("SamplesPerPixel") or 1) > 1:
         return "a colour picture, such as a perfusion map"
     if (tags.number("BitsStored") or 16) <= 8:
         return "an 8-bit export"
     # Converters write US, for unspecified, on true HU.
-    if unit not in ("", "US", "NONE", "NORMALIZED") and not re.search("HU|HOUNS", unit):
+    if not re.search(r"^(|US|NONE|NORMALIZED|UNSPECIFIED|UNKNOWN)$|HU|H\.U|HOUN", unit):
         return "a map in another unit than HU, such as a perfusion map"
     if kind.startswith("DERIVED") and _COMPUTED.search(
         f"{kind} {tags.text('SeriesDescription').upper()}"

@@ -10,9 +10,11 @@ import numpy as np
 from neurovasc.errors import InputError
 from neurovasc.image import TimeSeries
 from neurovasc.io.dicom.choose import choose_stack, known_kernel
+from neurovasc.io.dicom.files import split_key
 from neurovasc.io.dicom.header import Slice
 from neurovasc.io.dicom.pixels import damaged, read_slices
-from neurovasc.io.dicom.stacks import Stack, Study, find_studies
+from neurovasc.io.dicom.stacks import Stack, Study
+from neurovasc.io.dicom.studies import find_studies
 from neurovasc.io.dicom.time_points import (
     exposures_of,
     find_time_series,
@@ -131,9 +133,9 @@ def _assemble(
     return TimeSeries(layout.grid, len(volumes), load, source=source)
 
 
-def studies_in(path: Path) -> list[Study]:
+def studies_in(path: Path, key: str = "") -> list[Study]:
     """The studies that hold more than stray pictures; stops if there is no DICOM image at all."""
-    studies, damages = find_studies(path)
+    studies, damages = find_studies(path, key)
     if damages and not any(study.stacks for study in studies):
         for study in studies:  # a header that claims too much is no mere truncation
             check_size(path, study.largest)
@@ -143,7 +145,13 @@ def studies_in(path: Path) -> list[Study]:
             f"{path}: no DICOM images were found. Give a NIfTI, NRRD or MetaImage file, or DICOM "
             "in a folder or zip; unpack any other archive, or run `neurovasc inspect` on a cohort."
         )
-    return [study for study in studies if study.stacks or len(study.members) > 2] or studies[:1]
+    found = [study for study in studies if study.stacks or len(study.members) > 2]
+    if not found and sum(len(study.strays) for study in studies) > 2:
+        raise InputError(
+            f"{path}: each slice claims a study or a patient of its own, so none form a scan. "
+            "Anonymise again, with one patient id and one study UID for the whole study."
+        )
+    return found or studies[:1]
 
 
 def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | None]:
@@ -152,16 +160,13 @@ def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | 
     That is a number or a UID. `inspect` may put a study's key in front (``s1a2b3c4d5e-2``), and
     join the series for both methods (``2+8``).
     """
-    studies = studies_in(path)
-    # Spreadsheets turn 3 into 3.0.
-    name = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", "" if series is None else str(series).strip())
-    if keyed := re.fullmatch(r"(s[0-9a-f]{10})(?:-(.+))?", name):
-        studies, name = [study for study in studies if study.key == keyed[1]], keyed[2] or ""
-        if not studies:
-            raise InputError(
-                f"{path}: the study that the series column names is not here. "
-                "Draft the table again with `neurovasc inspect`."
-            )
+    key, name = split_key(series)
+    studies = studies_in(path, key)
+    if key and studies[0].key != key:
+        raise InputError(
+            f"{path}: the study that the series column names is not here. "
+            "Draft the table again with `neurovasc inspect`."
+        )
     by_uid = [s for s in studies if name and any(t.first.series.uid == name for t in s.stacks)]
     if len(studies := by_uid or studies) > 1:
         raise InputError(

@@ -1,10 +1,9 @@
-"""Sort the slices of an export into studies, and each study into stacks of parallel slices."""
+"""Sort the slices of a study into stacks of parallel slices."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import combinations
 from math import prod
 from pathlib import Path
@@ -13,15 +12,11 @@ from typing import TypeVar
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.io.dicom.files import Member, list_members
-from neurovasc.io.dicom.header import Damage, Slice, read_header
+from neurovasc.io.dicom.files import Member
+from neurovasc.io.dicom.header import Slice
 from neurovasc.io.dicom.pixels import read_slices
-from neurovasc.progress import track
 
 T = TypeVar("T")
-
-#: Slices this close along their normal are at one position.
-SAME_MM = 0.05
 
 
 @dataclass(eq=False, repr=False)
@@ -52,12 +47,17 @@ class Stack:
         normal = np.cross(*self.pixel)
         return normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()])
 
+    @property
+    def tolerance(self) -> float:
+        """Slices within this many mm are at one position. Some scanners round to 0.1 mm."""
+        return 0.11 if (self.first.thickness or 0) >= 1 else 0.05
+
     @cached_property
     def levels(self) -> list[list[Slice]]:
         """The slices at each position, in order along the normal."""
         heights = np.array([item.position for item in self.slices]) @ self.normal
         order = np.argsort(heights, kind="stable")
-        parts = np.split(order, np.flatnonzero(np.diff(heights[order]) > SAME_MM) + 1)
+        parts = np.split(order, np.flatnonzero(np.diff(heights[order]) > self.tolerance) + 1)
         return [[self.slices[index] for index in part] for part in parts]
 
     @cached_property
@@ -117,65 +117,31 @@ def parallel(slices: list[Slice]) -> list[list[Slice]]:
     return [members for _, members in groups]
 
 
-def find_studies(path: Path) -> tuple[list[Study], list[Damage]]:
-    """The studies in a folder, zip or file, and the damaged files. Reads only headers."""
-    try:
-        return _index(path, list_members(path))
-    except PermissionError:
-        raise InputError(f"{path}: you may not read all its files. Check permissions.") from None
-
-
-# The rows of a cohort may share one folder, whose headers are then read once.
-@lru_cache(maxsize=1)
-def _index(path: Path, members: tuple[Member, ...]) -> tuple[list[Study], list[Damage]]:
-    slices, damages = [], []
-    for member in track(members, "Reading DICOM headers"):
-        found, damage = read_header(member)
-        slices += found
-        damages += [damage] if damage else []
-    studies = [_study(path, part) for part in group(slices, lambda item: item.series.study)]
-
-    # A file that does not say where it belongs spoils every stack in its folder.
-    by_series = {damage.series_uid: damage.member for damage in damages if damage.series_uid}
-    by_folder = {
-        _folder(damage.member): damage.member for damage in damages if not damage.series_uid
-    }
-    for stack in (stack for study in studies for stack in study.stacks) if damages else ():
-        for item in stack.slices:
-            stack.damaged = (
-                stack.damaged
-                or by_series.get(item.series.uid)
-                or by_folder.get(_folder(item.member))
-            )
-    return studies, damages
-
-
-def _folder(member: Member) -> str:
-    return re.sub(r"[^/]*$", "", member.name)
-
-
-def _study(path: Path, slices: list[Slice]) -> Study:
-    # Some anonymisers give every file a series UID of its own.
+def sort_study(path: Path, key: str, slices: list[Slice]) -> Study:
+    """The stacks among the slices of one study."""
     sizes = Counter(item.series.uid for item in slices)
+    flaws = {item: item.series.flaw or _geometry_flaw(item) for item in slices}
+    flawed = [item for item in slices if flaws[item]]
+    sound = _without_copies(path, [item for item in slices if not flaws[item]], sizes)
     stacks, ignored, strays = [], set(), []
+    # Some anonymisers give every file a series UID of its own.
     for series in group(
-        slices, lambda s: (s.series.number, sizes[s.series.uid] > 1 and s.series.uid)
+        sound + flawed, lambda s: (s.series.number, sizes[s.series.uid] > 1 and s.series.uid)
     ):
-        flaws = [item.series.flaw or _geometry_flaw(item) for item in series]
-        usable = [item for item, flaw in zip(series, flaws, strict=True) if not flaw]
-        parts = [Stack(part) for part in parallel(_without_copies(path, usable))]
-        found = [stack for part in parts for stack in _separate(part) if len(stack.levels) > 1]
+        usable = [item for item in series if not flaws[item]]
+        parts = [stack for part in parallel(usable) for stack in _separate(Stack(part))]
+        found = [_once(path, stack) for stack in parts if len(stack.levels) > 1]
         stacks += found
         if not found:
             strays += usable
-            ignored.add((series[0].series.number, flaws[0] or "a single slice"))
+            ignored.add((series[0].series.number, flaws[series[0]] or "a single slice"))
     stacks.sort(key=lambda s: (s.first.series.number, s.first.series.uid, -len(s.slices)))
     for same in group(stacks, lambda stack: stack.first.series.number):
         for index, stack in enumerate(same, 1):
             stack.name = f"{stack.first.series.number}" + f"_{index}" * (len(same) > 1)
     largest = max(((item.order.frame + 1, *item.shape) for item in slices), key=prod)
     members = [item.member for item in slices]
-    return Study(slices[0].series.study, stacks, sorted(ignored), strays, members, largest)
+    return Study(key, stacks, sorted(ignored), strays, members, largest)
 
 
 def _geometry_flaw(item: Slice) -> str | None:
@@ -188,15 +154,37 @@ def _geometry_flaw(item: Slice) -> str | None:
     return None
 
 
-def _without_copies(path: Path, slices: list[Slice]) -> list[Slice]:
-    """Drop files that were exported twice. A copy that got a new UID is known by its pixels."""
+def _without_copies(path: Path, slices: list[Slice], sizes: Counter[str]) -> list[Slice]:
+    """Drop files that were exported twice. A copy that got new UIDs is known by its pixels."""
     kept = []
-    for same in group(slices, lambda s: (s.position, s.order, s.shape, s.kernel, s.thickness)):
-        same = [copies[0] for copies in group(same, lambda item: item.uid or item)]
-        if len(same) == 2 and np.array_equal(*read_slices(path, same)):
-            same.pop()
-        kept += same
+    for same in group(slices, _apart_from_uids):
+        # Of a series and its copy, the same one must be kept at every position.
+        same.sort(key=lambda item: (-sizes[item.series.uid], item.series.uid))
+        same = [copies[0] for copies in group(same, lambda s: (s.series.uid, s.uid or s))]
+        kept += same[:1] if _are_alike(path, same) else same
     return kept
+
+
+def _apart_from_uids(s: Slice) -> Hashable:
+    series = s.series.description, s.kernel, s.thickness, s.original, s.contrast
+    return s.position, s.order, s.shape, series
+
+
+def _once(path: Path, stack: Stack) -> Stack:
+    """A series that was sent again under new numbers repeats itself, but is no time series."""
+    if stack.repeats > 1 and all(_are_alike(path, level) for level in stack.levels):
+        return Stack([level[0] for level in stack.levels])
+    return stack
+
+
+def _are_alike(path: Path, slices: list[Slice]) -> bool:
+    """Whether the slices were acquired at the same moment, and have the same pixels."""
+    if len({item.order[:4] for item in slices}) > 1:
+        return False
+    try:
+        return all(np.array_equal(*read_slices(path, [slices[0], item])) for item in slices[1:])
+    except InputError:  # a damaged file matters only if its series is chosen
+        return False
 
 
 def _separate(stack: Stack) -> list[Stack]:

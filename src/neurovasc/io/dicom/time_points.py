@@ -69,7 +69,25 @@ def _series_in(stacks: list[Stack]) -> list[list[Stack]]:
     # A scan that was repeated once, or reconstructed a few times, is not a time series.
     most = max(sum(_same_place(one, other) for other in stacks) for one in stacks)
     timed = len({_start(stack) for stack in stacks}) > 2
-    return [stacks] if most >= (3 if timed else 5) else []
+    if most < (3 if timed else 5):
+        return []
+    return _reconstructions(stacks) if timed else [stacks]
+
+
+def _reconstructions(stacks: list[Stack]) -> list[list[Stack]]:
+    """Tell apart time points that were reconstructed or exported more than once.
+
+    Twins start at the same moment in the same place. So do time points under a coarse clock, but
+    then the series numbers run through time only once.
+    """
+    zero = stacks[0].first.order.acquired
+    twins = group(stacks, lambda stack: (_start(stack), round(stack.heights[0])))
+    twins.sort(key=lambda same: (_since(same[0].first.order.acquired, zero), _start(same[0])))
+    numbers = [stack.first.series.number for same in twins for stack in same]
+    if numbers == sorted(numbers):
+        return [stacks]
+    most = max(map(len, twins))
+    return [[same[index] for same in twins if index < len(same)] for index in range(most)]
 
 
 def _start(stack: Stack) -> tuple[float, ...]:
@@ -77,7 +95,7 @@ def _start(stack: Stack) -> tuple[float, ...]:
 
 
 def _same_place(one: Stack, other: Stack) -> bool:
-    return len(one.heights) == len(other.heights) and abs(one.heights[0] - other.heights[0]) < 0.1
+    return len(one.heights) == len(other.heights) and abs(one.heights[0] - other.heights[0]) < 0.11
 
 
 def order_in_time(path: Path, stacks: list[Stack]) -> list[tuple[Slice, ...]]:
