@@ -19,6 +19,7 @@ sphinx:
       - sphinx.ext.autodoc
       - sphinx-mathjax-offline
       - sphinx_book_theme
+      - sphinx_comments
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
@@ -26,7 +27,7 @@ sphinx:
       - sphinxcontrib.bibtex
     autodoc_default_options: {exclude-members: model_config}
     autodoc_member_order: bysource
-    autodoc_mock_imports: [keras, tensorflow, napari, qtpy, magicgui]
+    autodoc_mock_imports: [napari, qtpy, magicgui]
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]
