@@ -89,16 +89,20 @@ def test_a_scan_that_an_evaluation_left_out_stays_out(tmp_path):
 def test_either_joined_table_may_hold_the_results(table, tmp_path, order):
     outcomes = write(tmp_path / "o.csv", "id,status\n007,failed\nb,censored\nc,failed\nd,failed\n")
     path = write(tmp_path / "d.csv", "id,decision,corrected\nb,reject,m.nii\nd,reject,\n")
-    rows = read_rows(*[tmp_path / "results.csv", outcomes][::order], path, wanted=["status"])
+    rows = read_rows(
+        *[tmp_path / "results.csv", outcomes][::order], path, wanted=["status", "volume_mm3"]
+    )
     assert numbers(rows.table, "volume_mm3").tolist() == [10.5, 24]
     assert rows.table["status"].tolist() == ["failed", "censored"]
     assert rows.excluded == {FAILED: 1, REJECTED: 1}
 
 
-def test_a_correction_that_no_column_can_take_stops(table, tmp_path):
+def test_a_correction_does_not_bring_back_a_value_that_it_leaves_wrong(table, tmp_path):
     path = write(tmp_path / "d.csv", "id,decision,corrected\nb,reject,m.nii\n")
-    with pytest.raises(InputError, match="no column volume_mm3"):
-        read_rows(write(tmp_path / "t.csv", "id,automatic\nb,900\n"), decisions=path)
+    volumes = write(tmp_path / "t.csv", "id,automatic\na,5\nb,900\n")
+    rows = read_rows(volumes, decisions=path, wanted=["automatic"])
+    assert (list(rows.table["id"]), rows.excluded) == (["a"], {REJECTED: 1})
+    assert "not applied" in rows.description
 
 
 def test_other_spellings_of_the_volume_are_corrected_too(table, tmp_path):

@@ -128,3 +128,15 @@ def test_observers_are_paired_by_scan(tmp_path):
     expected = stats.ttest_rel(dice("prediction"), dice("observer2")).pvalue
     assert found.at["Method vs. observer 1", "p"] == pytest.approx(expected)
     assert pd.isna(found.at["Inter-observer", "p"])
+
+
+def test_observers_are_compared_though_the_method_gave_nothing(tmp_path):
+    rows = {"a": {"reference": TUBE, "observer2": TUBE}, "b": {"prediction": TUBE}}
+    scores = compare_observers(write_cohort(tmp_path, rows))[1]
+    assert scores[["comparison", "dice"]].to_numpy().tolist() == [["Inter-observer", 1]]
+
+
+def test_a_scan_without_a_region_is_pointed_out(tmp_path):
+    masks = {"reference": TUBE, "prediction": TUBE}
+    result = evaluate_vessels(write_cohort(tmp_path, {"a": masks, "b": masks | {"region": TUBE}}))
+    assert "scored whole: 1" in result.cases.describe()

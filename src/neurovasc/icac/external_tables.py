@@ -6,7 +6,7 @@ import pandas as pd
 from neurovasc.icac.evaluate import summarise
 from neurovasc.icac.external import TEST, TUNING, ExternalTest
 from neurovasc.metrics.summary import stack
-from neurovasc.stats.agreement import icc, spearman
+from neurovasc.stats.agreement import MIN_ROWS, icc, spearman
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate
 
 WITH, WITHOUT = "With smoothing", "Without smoothing"
@@ -61,7 +61,7 @@ def agreement_table(
     for name in (WITH, WITHOUT):
         for label, statistic in statistics.items():
             mean = Estimate(np.nan, np.empty(0))
-            if len(parts[0]) >= 3:
+            if len(parts[0]) >= MIN_ROWS:
                 each = [statistic(part, name) for part in parts]
                 value = float(np.mean([estimate.value for estimate in each]))
                 mean = Estimate(value, np.mean([estimate.draws for estimate in each], axis=0))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Image
+from neurovasc.io import decisions as quality
 from neurovasc.io.cohort import set_aside
 from neurovasc.io.decisions import read_decisions, status_column, usable_rows
 from neurovasc.io.mask import read_mask
@@ -24,8 +25,8 @@ UNANNOTATED, UNUSABLE = "unannotated", "unusable"
 MEANINGS = {
     UNANNOTATED: "without a reference",
     UNUSABLE: "with a file that cannot be used",
-    FAILED: "failed to process",
-    REJECTED: "rejected in quality control",
+    FAILED: quality.FAILED,
+    REJECTED: quality.REJECTED,
 }
 
 

@@ -19,6 +19,8 @@ _SPELLINGS = {
 #: What a ``status`` can be in a table of results.
 _STATUSES = {"ok", "failed", "rejected", "unannotated", "unusable", ""}
 _SIDES = ("left_mm3", "right_mm3")
+#: The columns that a corrected mask replaces.
+VOLUMES = ("volume_mm3", *_SIDES)
 
 
 def read_decisions(path: Path) -> pd.DataFrame:
@@ -46,7 +48,7 @@ def status_column(table: pd.DataFrame) -> str | None:
 
 
 def usable_rows(
-    table: pd.DataFrame, decisions: Path | None = None
+    table: pd.DataFrame, decisions: Path | None = None, *, correct: bool = True
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows that were neither failed nor rejected, and how many left for each reason.
 
@@ -54,12 +56,14 @@ def usable_rows(
     ``prediction`` and volumes. If that mask is also the row's ``reference``, the prediction stays
     the model's own, or the mask would be scored against itself. Scans without a decision are
     kept. The rows keep their index, and :func:`describe_quality` puts what happened into words.
+    Without ``correct``, corrected masks are only counted.
     """
     verdict, corrections = pd.Series("", table.index), _corrections(table)
     if decisions is not None:
         saved = _lined_up(read_decisions(decisions), table, decisions)
         verdict = saved["decision"].fillna("")
         corrections |= _corrections(saved)
+    unused, corrections = (0, corrections) if correct else (len(corrections), {})
 
     corrected = table.index.isin(list(corrections))
     status = status_column(table)
@@ -76,7 +80,7 @@ def usable_rows(
 
     kept = table[~failed & ~rejected].copy()
     undecided = (verdict == "") & ~corrected & ~failed
-    kept.attrs["quality"] = len(corrections), int(undecided.sum()) if decisions else 0
+    kept.attrs["quality"] = len(corrections), unused, int(undecided.sum()) if decisions else 0
     counts = {FAILED: int(failed.sum()), REJECTED: int(rejected.sum())}
     return kept, {reason: count for reason, count in counts.items() if count}
 
@@ -86,9 +90,11 @@ def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
     total = len(kept) + sum(excluded.values())
     reasons = "".join(f"; {count:,} {reason}" for reason, count in excluded.items())
     text = f"Kept {len(kept):,} of {total:,} rows{reasons}."
-    corrected, undecided = kept.attrs.get("quality", (0, 0))
+    corrected, unused, undecided = kept.attrs.get("quality", (0, 0, 0))
     if corrected:
         text += f" Kept with a corrected mask: {corrected:,}."
+    if unused:
+        text += f" Corrected masks not applied, as volume_mm3 is not analysed: {unused:,}."
     if undecided:
         text += f" Kept without a decision: {undecided:,}."
     return text
@@ -131,7 +137,7 @@ def _apply(
 ) -> pd.DataFrame:
     from neurovasc.io.mask import read_mask  # statistics without corrections need no image library
 
-    own = {name: optional_column(table, name) for name in ("volume_mm3", *_SIDES)}
+    own = {name: optional_column(table, name) for name in VOLUMES}
     volumes = {name: numbers(table, name) for name in own.values() if name}
     table = table.assign(**volumes, corrected=None)
     for row, (path, sides) in corrections.items():

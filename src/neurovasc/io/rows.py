@@ -8,7 +8,7 @@ import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.io.cohort import check_unique, read_cohort, set_aside
-from neurovasc.io.decisions import describe_quality, status_column, usable_rows
+from neurovasc.io.decisions import VOLUMES, describe_quality, status_column, usable_rows
 from neurovasc.io.join import join_tables
 from neurovasc.io.table import (
     column_key,
@@ -20,6 +20,7 @@ from neurovasc.io.table import (
     source_of,
     texts,
 )
+from neurovasc.stats.agreement import MIN_ROWS
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,10 @@ def read_rows(
             f" Ids only in the first table: {lost:,}; in the second: {len(unmatched) - lost:,}."
         )
     own = [name for name in table if column_key(name) == "status"]
-    kept, excluded = usable_rows(table.drop(columns=own).assign(status=status), decisions)
-    if kept.attrs["quality"][0] and not optional_column(kept, "volume_mm3"):
-        raise InputError(
-            f"{source_of(table).name}: has no column volume_mm3, so the corrected masks cannot "
-            "replace its volumes. Name results.csv; or, if the table was made with these "
-            "decisions, leave them out here."
-        )
+    # A corrected mask changes these columns alone. Others would come back with their old values.
+    correct = not wanted or bool({*map(column_key, wanted)} & {"prediction", *VOLUMES})
+    table_of_scans = table.drop(columns=own).assign(status=status)
+    kept, excluded = usable_rows(table_of_scans, decisions, correct=correct)
     description = describe_quality(kept, excluded) + notes
     kept = kept.drop(columns="status").assign(**{name: table[name][kept.index] for name in own})
     if len(table) < total:
@@ -102,7 +100,8 @@ def _take_status(tables: list[pd.DataFrame], wanted: bool) -> pd.Series:
                 cells = ids.map(cells.set_axis(own)).fillna("")
             status = status.where(status.isin(["failed", "rejected"]), cells.replace("", "ok"))
             tables[n] = table = table.drop(columns=name)
-            if wanted and (theirs := optional_column(table, "input_status")):
+            theirs = optional_column(table, "input_status")
+            if wanted and theirs and not optional_column(table, "input_input_status"):
                 tables[n] = table.rename(columns={theirs: "status"})
     return status
 
@@ -117,10 +116,10 @@ def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         )
     ratings = pd.DataFrame({column: numbers(table, column) for column in own})
     complete = ratings.dropna()
-    if len(complete) < 3:
+    if len(complete) < MIN_ROWS:
         raise InputError(
             f"{name}: only {len(complete)} rows have a value in each of {listed(own)}, and "
-            "agreement needs 3. Leave out the column with the fewest values."
+            f"agreement needs {MIN_ROWS}. Leave out the column with the fewest values."
         )
     for column in complete.columns[complete.nunique() == 1]:
         raise InputError(f"{name}, column {column!r}: is constant. Name a column of measurements.")
