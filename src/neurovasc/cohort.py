@@ -8,7 +8,7 @@ import pandas as pd
 
 from neurovasc.apply import Method, ScanJob, process_scan
 from neurovasc.cluster import spread
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, describe_failure
 from neurovasc.io.cohort import is_table, read_cohort, set_aside
 from neurovasc.io.model import read_model
 from neurovasc.io.output import output_folder
@@ -79,9 +79,7 @@ def _process(job: ScanJob) -> dict[str, Any]:
 def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
     columns = [*_VOLUMES[job.method], "doubt"]
     if isinstance(result, Exception):
-        reason = str(result) if isinstance(result, InputError) else repr(result)
-        if job.scan:  # folder names hold patients' names, and the reason is shown on pages
-            reason = reason.replace(str(job.scan), "The scan")
+        reason = describe_failure(result, vars(job))
         outcome = {"status": "failed", "reason": reason, "prediction": None}
         return outcome | dict.fromkeys(columns, float("nan"))
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}

@@ -1,5 +1,8 @@
 """The errors that a user can act on. Commands print them without a traceback."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the file, the cause and the way out."""
@@ -7,3 +10,14 @@ class InputError(ValueError):
 
 class RefusedError(InputError):
     """A readable scan that lies outside what the method or model can answer for."""
+
+
+def describe_failure(error: BaseException, row: Mapping[str, object]) -> str:
+    """Why a row failed, with its paths replaced by their columns: folders hold patients' names."""
+    text = str(error) if isinstance(error, InputError) else repr(error)
+    paths = [(column, cell) for column, cell in row.items() if isinstance(cell, Path)]
+    names = {str(cell.parent): "its folder" for _, cell in paths if cell.parent.name}
+    names |= {str(cell): column for column, cell in paths}
+    for path in sorted(names, key=len, reverse=True):
+        text = text.replace(path, names[path])
+    return text
