@@ -56,12 +56,15 @@ def apply_method(
     table = read_cohort(input, require=["scan"])
     jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
     names = ["results.csv", "quality.html"]
+    if table["id"].str.lower().isin(names).any():
+        raise InputError(f"{input}: {' and '.join(names)} are outputs, and cannot be ids.")
     with output_folder(output_dir, f"{method} cohort", [input], names) as folder:
         done = spread(
             _process, jobs, memory_gb=MEMORY_GB[method], scheduler=scheduler, label="scans"
         )
-        rows = {index: _row(jobs[index], result) for index, result in done}
-        added = pd.DataFrame([rows[index] for index in range(len(jobs))], index=table.index)
+        found = [result for _, result in sorted(done, key=lambda pair: pair[0])]
+        added = pd.DataFrame(map(_row, jobs, found), index=table.index)
+        table = _with_options(table, jobs, found)
         results = pd.concat([set_aside(table, list(added)), added], axis="columns")
         write_table(results, folder / "results.csv")
         write_quality_page(folder, results)
@@ -74,6 +77,16 @@ def _process(job: ScanJob) -> dict[str, Any]:
     if not job.scan.exists():
         raise InputError(f"{job.scan} does not exist. A table's paths are relative to the table.")
     return process_scan(job)
+
+
+def _with_options(table: pd.DataFrame, jobs: list[ScanJob], found: list[Any]) -> pd.DataFrame:
+    """Name each row's series and exposures, so that later steps read the very same scan."""
+    chosen = [result.get("series") if isinstance(result, dict) else None for result in found]
+    options = {
+        "series": [job.series or own or "" for job, own in zip(jobs, chosen, strict=True)],
+        "exposures": [job.exposures or "" for job in jobs],
+    }
+    return table.assign(**{name: cells for name, cells in options.items() if any(cells)})
 
 
 def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 from neurovasc.book.parameters import read_parameters
+from neurovasc.io.cohort import read_cohort
 from neurovasc.io.output import Staging, digest, write_json
 from neurovasc.io.table import write_table
 from neurovasc.provenance import software
@@ -57,7 +58,11 @@ class Run:
         #: Where outputs go until :meth:`finish` moves them to ``output_dir``.
         self.folder = self._staging.folder
         # Folder names hold patients' names, so inputs are recorded by digest alone.
-        digests = {key: {"sha256": [digest(p) for p in paths]} for key, paths in inputs.items()}
+        digests: dict[str, Any] = {
+            key: {"sha256": [digest(p) for p in paths]} for key, paths in inputs.items()
+        }
+        if "cohort" in inputs:
+            digests["cohort"]["masks_sha256"] = _mask_digests(parameters["cohort"])
         self._record: dict[str, Any] = {
             "format": 1,
             "notebook": name,
@@ -129,6 +134,15 @@ class Run:
 def _paths(value: Any) -> list[Path]:
     items = value if isinstance(value, list) else [value]
     return [item for item in items if isinstance(item, Path)]
+
+
+def _mask_digests(cohort: Path) -> dict[str, dict[str, str]]:
+    """By id and column. Scans may be terabytes, and results and models hold their digests."""
+    rows = read_cohort(cohort).drop(columns="scan", errors="ignore").to_dict("records")
+    return {
+        row["id"]: {key: digest(at) for key, at in row.items() if _paths(at) and at.is_file()}
+        for row in rows
+    }
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from neurovasc.errors import InputError, RefusedError
+from neurovasc.errors import InputError, describe_failure, RefusedError
 from neurovasc.image import Image
 from neurovasc.io import decisions as quality
 from neurovasc.io.cohort import set_aside
@@ -55,8 +55,7 @@ class Case:
         try:
             return reader(path)
         except InputError as error:
-            text = str(error).replace(str(path), column).replace(str(path.parent), "its folder")
-            raise InputError(text) from None
+            raise InputError(describe_failure(error, {column: path})) from None
 
     def read_scan(self) -> Image:
         """The row's scan, of the series that the row names."""
