@@ -13,11 +13,13 @@ import typer
 from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
+from neurovasc.image import reorient
 from neurovasc.io.fetch import data_folder
 from neurovasc.io.output import output_folder
+from neurovasc.io.scan import read_scan
 from neurovasc.pretrained.icac_card import TRIALS_FILE, write_card
-from neurovasc.pretrained.icac_heads import HEADS, load_head, near_specks
-from neurovasc.pretrained.icac_measure import THICKNESSES, rescan, score_trial
+from neurovasc.pretrained.icac_heads import HEADS, TEST_HEAD, load_head, near_specks
+from neurovasc.pretrained.icac_measure import THICKNESSES, free_calcium, rescan, score_trial
 from neurovasc.pretrained.icac_recipe import Recipe, Workshop
 from neurovasc.progress import track
 
@@ -46,6 +48,17 @@ def measure_unchanged(model: IcacModel, data: Path, name: str) -> float:
     return round(mask.with_array(mask.array & ~near_specks(mask.grid, head.specks)).volume, 1)
 
 
+def measure_test_head(model: IcacModel, data: Path) -> dict[str, float]:
+    """The volumes in the one scan with plain real calcium, which shapes no weight or setting."""
+    scan = reorient(read_scan(data / "heads" / f"{TEST_HEAD}.zip"))
+    found, free = segment_icac(scan, model), free_calcium(scan)
+    return {
+        **{side: round(found.values[side], 1) for side in ("left_mm3", "right_mm3")},
+        "free_mm3": round(free.volume, 1),
+        "free_recall": round(float(found.mask.array[free.array].mean()), 3),
+    }
+
+
 def retrain(workshop: Workshop, output: Path) -> IcacModel:
     """Train the left-out models and measure them, then write the model of all three heads."""
     stamp, recipe = workshop.work / "recipe.json", workshop.recipe
@@ -56,7 +69,8 @@ def retrain(workshop: Workshop, output: Path) -> IcacModel:
     trials = pd.concat([measure_left_out(workshop, name) for name in HEADS], ignore_index=True)
     unchanged = {n: measure_unchanged(workshop.model(n), workshop.data, n) for n in HEADS}
     model = workshop.model()
-    facts = write_card(recipe, trials, unchanged, model.facts["validation_f1"])
+    test_head = measure_test_head(model, workshop.data)
+    facts = write_card(recipe, trials, unchanged, test_head, model.facts["validation_f1"])
     with output_folder(output, "icac_model", names=["model.json"]) as staging:
         replace(model, facts=facts).save(staging)
         trials.to_csv(staging / TRIALS_FILE, index=False)

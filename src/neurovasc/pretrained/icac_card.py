@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from neurovasc.pretrained.icac_measure import SMALL_MM3, summarise_trials
+from neurovasc.pretrained.icac_recipe import Recipe
 
 #: In the model folder: the volumes of every scan behind the card's figures.
 TRIALS_FILE = "left_out_scans.csv"
@@ -15,6 +16,7 @@ _GOALS = {
     "f1_small": (f"Dataset-wise F1, scans under {SMALL_MM3} mm3", 0.75, None),
     "icc": ("ICC(2,1) of volumes", 0.99, 0.94),
     "false_mm3": ("Mean mm3 reported in a head without calcium", 5.0, 15.0),
+    "free_recall": ("Share found of the free-standing real calcium in ge_tilted", 0.9, 0.5),
 }
 
 
@@ -39,11 +41,15 @@ def judge(figures: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def write_card(
-    recipe: Any, trials: pd.DataFrame, unchanged: dict[str, float], validation_f1: float
+    recipe: Recipe,
+    trials: pd.DataFrame,
+    unchanged: dict[str, float],
+    test_head: dict[str, float],
+    validation_f1: float,
 ) -> dict[str, Any]:
     """The facts for ``model.json``, from the left-out ``trials``."""
     overall = summarise_trials(trials)
-    targets = judge(overall)
+    targets = judge(overall | test_head)
 
     def by(column: str) -> list[dict[str, Any]]:
         return [{column: key, **summarise_trials(rows)} for key, rows in trials.groupby(column)]
@@ -72,6 +78,7 @@ def write_card(
             "by_head": by("head"),
             "by_kernel": by("kernel"),
             "unchanged_head_mm3": unchanged,
+            "test_head": test_head,
             "validation_f1": validation_f1,
         },
         "limits": [

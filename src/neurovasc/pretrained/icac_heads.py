@@ -21,6 +21,8 @@ OWN_BLUR = {
     "pcir_77654033": (0.6, 0.42, 0.42),
 }
 HEADS = tuple(OWN_BLUR)
+#: The only public scan with plain siphon calcium. It is never trained or tuned on.
+TEST_HEAD = "ge_tilted"
 
 #: Probably real calcium (model-labelled), in patient coordinates: kept out of losses and scores.
 SPECKS = {"visible_human_female": [(260, 216, 1624.5), (259, 219, 1628), (240.5, 215.5, 1626.5)]}

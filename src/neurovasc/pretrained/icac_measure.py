@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.checks import box_round
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, summarise, threshold_baseline
-from neurovasc.image import AIR, Grid, Image, resample, transform_points
+from neurovasc.image import AIR, Grid, Image, reorient, resample, transform_points
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.icac_anatomy import SITE, vary_arteries
 from neurovasc.pretrained.icac_heads import Anatomy, near_specks
 from neurovasc.pretrained.icac_samples import draw_protocol, render_like, sharpen
-from neurovasc.simulate.calcium import Deposits, draw_calcium, draw_decoys, label_calcium
+from neurovasc.simulate.calcium import THRESHOLD, Deposits, draw_calcium, draw_decoys, label_calcium
 from neurovasc.simulate.outcomes import draw_volumes
 from neurovasc.simulate.scanner import add_noise, blur
 from neurovasc.stats.agreement import icc
@@ -94,6 +95,23 @@ def score_trial(trial: Trial, model: IcacModel) -> dict[str, Any]:
         }
         row |= {name: round(n * mask.grid.voxel_volume, 2) for name, n in voxels.items()}
     return row
+
+
+def free_calcium(scan: Image) -> Image:
+    """The real calcium that stands free of bone in the left siphon of the scan ``ge_tilted``.
+
+    These are the islands above 130 HU, slice by slice, that lie mostly in a model-labelled box.
+    """
+    scan = reorient(scan)
+    islands, _ = ndimage.label(
+        scan.array > THRESHOLD, np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)])
+    )
+    voxels = np.nonzero(islands)
+    x, y, z = scan.grid.to_points(np.transpose(voxels)).T
+    height = 0.317 * y + 0.948 * z  # across the tilted slices
+    inside = (abs(x - 8.05) < 4) & (abs(y + 22.4) < 8.9) & (abs(height - 2.4) < 5)
+    free = np.bincount(islands[voxels], inside) > np.bincount(islands[voxels]) / 2
+    return scan.with_array(free[islands])
 
 
 def summarise_trials(trials: pd.DataFrame) -> dict[str, float | None]:
