@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from neurovasc.errors import InputError, describe_failure, RefusedError
+from neurovasc.errors import InputError, RefusedError, describe_failure
 from neurovasc.image import Image
 from neurovasc.io import decisions as quality
 from neurovasc.io.cohort import set_aside
