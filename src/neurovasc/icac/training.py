@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.cluster import spread
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, describe_failure
 from neurovasc.icac.dataset import Case, prepare_case, read_row
 from neurovasc.icac.ensemble import fit_ensemble, scans_seen
 from neurovasc.icac.folds import Split, group_rows, make_splits
@@ -73,7 +73,10 @@ def prepare_cohort(
     cases = {row: case for row, case in sorted(outcomes.items()) if isinstance(case, Case)}
     table = set_aside(table, ["status", "reason", "reference_mm3", "outside_mm3"])
     table["status"] = ["ok" if row in cases else "failed" for row in table.index]
-    table["reason"] = [_reason(outcomes[index], row) for index, row in table.iterrows()]
+    table["reason"] = [
+        "" if isinstance(outcome := outcomes[index], Case) else describe_failure(outcome, row)
+        for index, row in enumerate(table.to_dict("records"))
+    ]
     for name in "reference_mm3", "outside_mm3":
         table[name] = pd.Series({row: getattr(case, name) for row, case in cases.items()})
     if not cases:
@@ -132,16 +135,6 @@ def cross_validate(
 
         write_table(under(staging), staging / "results.csv")
     return under(folder)
-
-
-def _reason(outcome: Case | Exception, row: pd.Series) -> str:
-    if isinstance(outcome, Case):
-        return ""
-    reason = str(outcome) if isinstance(outcome, InputError) else repr(outcome)
-    for column in "reference", "region", "scan":  # folder names hold patients' names
-        if row.get(column):
-            reason = reason.replace(str(row[column]), f"The {column}")
-    return reason
 
 
 def _splits(cohort: Cohort, start: IcacModel, folds: int, seed: int) -> list[Split]:
