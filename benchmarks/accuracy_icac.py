@@ -3,11 +3,16 @@
 By default it scores the shipped model, whose recipe draws other heads; give a model folder to
 score another. Every scan takes the whole path, alignment and checks included. The threshold gets
 the same alignment, and the radius round the carotids that suits these very scans best.
+
+It also shows what five annotated scans add: the model is trained on with five more simulated
+scans, as the training notebook does by default, and scored on the same test scans.
 """
 
 import sys
+import tempfile
 from functools import reduce
 from operator import add
+from pathlib import Path
 
 import numpy as np
 import record
@@ -15,10 +20,12 @@ import record
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, threshold_baseline
+from neurovasc.icac.training import prepared, train_icac
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.shipped import MODELS
+from neurovasc.pretrained.starting_point import starting_point
 from neurovasc.progress import track
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.icac_cohort import simulate_icac, write_icac_cohort
 
 SEEDS = range(7_700_000, 7_700_060)
 RADII = 2, 3, 4, 5
@@ -29,8 +36,17 @@ def pooled(overlaps):
     return {"f1": total.dice, "recall": total.sensitivity, "precision": total.precision}
 
 
+def with_five_scans(source):
+    start = starting_point(model=source)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with prepared(write_icac_cohort(folder / "five", 5, 77), start, folder) as cohort:
+            return train_icac(cohort, start, folder / "model")
+
+
 def main():
-    model = IcacModel.load(sys.argv[1] if sys.argv[1:] else MODELS / "icac")
+    source = sys.argv[1] if sys.argv[1:] else MODELS / "icac"
+    model, tuned = IcacModel.load(source), with_five_scans(source)
     cut_off, scores, false, refused = model.settings.cut_off, {}, [], 0
     for seed in track(SEEDS, "Scans"):
         case = simulate_icac(seed)
@@ -41,6 +57,7 @@ def main():
             continue
         prediction = predict(aligned, model)
         masks = {"ensemble": prediction.mask(cut_off)}
+        masks["five"] = predict(aligned, tuned).mask(cut_off)
         for loss in model.weights:
             masks[loss] = aligned.to_scan(prediction.probability(loss).array > cut_off)
         masks |= {radius: threshold_baseline(aligned, model, radius) for radius in RADII}
@@ -57,6 +74,7 @@ def main():
         "refused": refused,
         "target_f1": 0.8,
         "ensemble": figures["ensemble"],
+        "with_five_scans": figures["five"],
         "threshold": figures[radius] | {"radius_mm": radius},
         "networks": {loss: figures[loss] for loss in model.weights},
         "scans_without_calcium": len(false),

@@ -24,6 +24,7 @@ from neurovasc.icac.align import (
 from neurovasc.icac.backend import keras
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.patches import input_channels
+from neurovasc.icac.segment import align
 from neurovasc.image import Image, resample
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
@@ -95,7 +96,9 @@ def main(folder):
         masks = read_mask(stock), read_mask(folder / str(k) / "mask.nii.gz")
         overlaps.append(count_overlap(masks[0].array, masks[1].array))
     pooled = sum(overlaps[1:], overlaps[0])
-    assert SMALL or pooled.dice > 0.9, pooled
+    scan = read_scan(paths[-1])
+    same = baseline.mask(scan, align(scan, model).alignment.transform, model.settings)
+    alike = count_overlap(same.array, masks[1].array).dice
     command = [Path(sys.executable).with_name("neurovasc"), "icac", paths[0], "--model", FOLDER]
     cold = record.timed(
         subprocess.run, [*command, "-o", folder / "cold"], check=True, capture_output=True
@@ -107,11 +110,14 @@ def main(folder):
         "baseline_s": baseline_s,
         "neurovasc_s": neurovasc_s,
         "target": 5,
-        "agreement": f"each with its own alignment, the masks have Dice {pooled.dice:.3f} "
+        "agreement": f"from one alignment the masks have Dice {alike:.3f} (limit 0.98); "
+        f"each with its own, {pooled.dice:.3f} "
         f"(limit 0.9) and the volumes differ by {pooled.avd_percent:.1f}%",
     }
     results = {"ratios": [ratio], "cold_start_s": cold[1]}
     print(results) if SMALL else record.store("speed_icac", results)
+    assert alike > 0.98
+    assert SMALL or pooled.dice > 0.9  # with few iterations, Elastix misses the head
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The calcium model: an ensemble of U-Nets, with the reference that scans are aligned to."""
 
+import threading
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,14 @@ from pydantic import ValidationError
 from neurovasc.errors import InputError
 from neurovasc.icac.patches import apply_in_patches, input_channels
 from neurovasc.icac.presets import IcacSettings
+from neurovasc.icac.settings import NetworkSettings
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
 
 if TYPE_CHECKING:
     from neurovasc.icac.network import UNet
+
+_IN_USE = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +71,21 @@ class IcacModel:
         inputs = [input_channels(view, axes) for view in crop.views(hu)]
         # A padded network's answer depends on where its input ends, so it gets each view whole.
         patch = self.settings.training.patch if network.margin else crop.view_shape
-        unet = self._unet
         maps: dict[str, np.ndarray] = {}
         for loss in self.settings.losses:
-            unet.assign(self.weights[loss])
-            views = [apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs]
+            with _IN_USE:
+                unet = _unet(network)
+                unet.assign(self.weights[loss])
+                views = [
+                    apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs
+                ]
             maps[loss] = crop.join(views)
         return maps
 
-    @cached_property
-    def _unet(self) -> "UNet":
-        """The members take turns in one network, so that it is traced only once."""
-        from neurovasc.icac.network import UNet
 
-        return UNet(self.settings.network, self.weights[self.settings.losses[0]])
+@lru_cache(maxsize=1)
+def _unet(network: NetworkSettings) -> "UNet":
+    """Members and models take turns in one network, so that it is traced only once."""
+    from neurovasc.icac.network import UNet, initial_weights
+
+    return UNet(network, initial_weights(network, 0))
