@@ -6,6 +6,7 @@ All on simulated pieces of heads, scored before postprocessing, and never on the
 import numpy as np
 import record
 
+from neurovasc.image import Grid
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.pretrained.vessels import SETTINGS, simulate_samples
 from neurovasc.simulate.perfusion import PerfusionProtocol
@@ -26,12 +27,16 @@ def score(model, samples):
         model.forest.probability(forest_input(s.candidate_features, model.settings))
         for s in samples
     ]
-    counts = Validation.of(samples, scores, cut_offs=np.array([model.threshold]))
+    margins = [
+        p - model.threshold_for(Grid.axial((1, 1, 1), s.spacing))
+        for p, s in zip(scores, samples, strict=True)
+    ]
+    counts = Validation.of(samples, margins, cut_offs=np.zeros(1))
     found = counts.true[:, 0] / [s.reference_voxels for s in samples]
     return {"dice": round(counts.dice.mean(), 3), "sensitivity": round(found.mean(), 3)}
 
 
-def settings_effects(scans=40):
+def settings_effects(scans=30):
     """The shipped recipe at a small size, with one setting at a time as in the paper."""
 
     def pieces(settings, first, count):
@@ -39,12 +44,13 @@ def settings_effects(scans=40):
             s for seed in range(first, first + count) if (s := simulate_samples(settings, seed))
         ]
 
-    small = SETTINGS.model_copy(update={"trees": 12, "fold_trees": 6})
+    small = SETTINGS.model_copy(update={"trees": 10, "fold_trees": 4})
     train, test, rows = pieces(small, 920_000, scans), pieces(small, 930_000, scans // 2), []
     for change in [
         {},
         {"relative_features": False},
         {"miss_cost": 1.0},
+        {"thick_mm": None},
         {"sampling": "balanced"},
         {"leaf_samples": 1, "split_features": 4},
     ]:

@@ -37,7 +37,9 @@ def register(fixed, moving, bone, start):
     method.SetMetricAsMeanSquares()
     method.SetMetricFixedMask(bone)
     method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentagePerLevel([0.05, 0.005], seed=1)
+    # Drawn from the whole volume, of which bone is about a tenth.
+    shares = np.minimum(np.array([65_000 * 4**3, 400_000]) / fixed.GetNumberOfPixels(), 1)
+    method.SetMetricSamplingPercentagePerLevel(shares.tolist(), seed=1)
     method.MetricUseFixedImageGradientFilterOff()
     method.MetricUseMovingImageGradientFilterOff()
     method.SetInterpolator(sitk.sitkLinear)

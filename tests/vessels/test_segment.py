@@ -68,6 +68,18 @@ def test_a_scan_without_contrast_passage_is_refused(kind):
         segment_vessels(series, small_model(), case.cavity)
 
 
+def test_motion_across_thick_slices_is_refused_where_a_model_says_so():
+    thick = replace(SMALL, shape=(10, 84, 96), thickness=4.0)
+    settings = small_model().settings.model_copy(update={"max_across_mm": 0.4})
+    model = replace(small_model(), settings=settings, voxel_range=np.array([[0.8, 0.8, 4]] * 2))
+    still, moving = (
+        simulate_vessels(7, replace(thick, motion_mm=m), (), branches=20) for m in (0, 6)
+    )
+    assert "thick" in segment_vessels(still.series, model, still.cavity).notes[0]
+    with pytest.raises(RefusedError, match=r"Severe motion for slices of 4\.0 mm"):
+        segment_vessels(moving.series, model, moving.cavity)
+
+
 def test_other_voxel_sizes_are_refused_before_anything_is_read():
     series = replace(small_case(1).series, grid=Grid.axial((8, 84, 96), (5, 0.8, 0.8)), load=None)
     with pytest.raises(RefusedError, match=r"0\.80 x 0\.80 x 5\.00 mm"):

@@ -6,6 +6,7 @@ from sklearn.metrics import accuracy_score
 from support.vessel_cases import SETTINGS, small_case, small_model, small_samples, small_scan
 
 from neurovasc.errors import InputError
+from neurovasc.image import Grid
 from neurovasc.io.write import write_image, write_time_series
 from neurovasc.simulate.head import make_atlases
 from neurovasc.vessels import samples as sampling
@@ -63,6 +64,14 @@ def test_the_operating_point_is_the_most_accurate_on_left_out_patients():
     assert small_model().facts["left_out"]["accuracy"] == pytest.approx(best)
 
 
+def test_thick_slices_get_a_cut_off_of_their_own():
+    samples = [small_samples(1), replace(small_samples(2), spacing=np.array([5, 0.8, 0.8]))]
+    settings = SETTINGS.model_copy(update={"thick_mm": 2.0, "miss_cost": 30})
+    model = train_vessels(samples, settings, []).model
+    thin, thick = (model.threshold_for(Grid.axial((1, 1, 1), s.spacing)) for s in samples)
+    assert thin == model.threshold < thick == model.thick_threshold
+
+
 def test_scans_of_one_patient_are_left_out_together():
     first, second = small_samples(1), small_samples(2)
     alone = cross_validate([first, second], SETTINGS)[0]
@@ -88,6 +97,7 @@ def test_a_base_model_counts_as_far_as_it_helps():
 def test_a_model_survives_its_folder_and_a_spoilt_one_stops(tmp_path):
     model = replace(small_model(), atlases=make_atlases(1))
     model.save(tmp_path)
+    VesselModel.load(tmp_path).save(tmp_path)
     loaded, rows = VesselModel.load(tmp_path), small_samples(1).features
     assert np.array_equal(loaded.forest.probability(rows), model.forest.probability(rows))
     assert (loaded.threshold, loaded.settings) == (model.threshold, model.settings)

@@ -34,6 +34,8 @@ SETTINGS = VesselSettings(
     folds=2,
     fold_trees=12,
     miss_cost=2.5,
+    thick_mm=2.0,
+    max_across_mm=0.4,
 )
 SCANS, SAMPLES_PER_SCAN, ATLASES = 240, 4000, 3
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
@@ -43,7 +45,8 @@ LIMITS = [
     RESEARCH_ONLY,
     "The model was trained on simulated scans alone, and has never seen a real 4D CT.",
     "It has not been compared with clinical annotations.",
-    "Vessels thinner than a voxel are missed, and in slices over 2 mm that is most of them.",
+    "Vessels thinner than a voxel are missed. In thick slices that is most of them, and "
+    "slight motion spoils the mask.",
 ]
 
 
@@ -102,7 +105,7 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
         # A found cavity is a little off, and a whole scan has another threshold than a piece.
         distance = scan.distance.array + np.float32(rng.normal(0, 1.2))
         scan = replace(scan, distance=scan.distance.with_array(distance))
-        vessels = max(np.count_nonzero(case.reference.array), 1)
+        vessels = max(int(np.count_nonzero(case.reference.array)), 1)
         share = 3 * SAMPLES_PER_SCAN / vessels
         own = settings.model_copy(
             update={"candidate_sd": rng.uniform(0.6, 1.5), "sample_share": share}

@@ -33,8 +33,18 @@ def panels(
         ax.remove()
     for ax, (title, (image, window)) in zip(axes.flat, pictures.items(), strict=False):
         signed = window is not None and window[0] == -window[1]
-        style = {"window": window, "cmap": "RdBu_r" if signed else "gray", "title": title}
-        picture = draw_slice(ax, image, "axial", at, contours=contours, size_mm=size_mm, **style)
+        cmap = "RdBu_r" if signed else "gray"
+        picture = draw_slice(
+            ax,
+            image,
+            "axial",
+            at,
+            contours=contours,
+            size_mm=size_mm,
+            window=window,
+            title=title,
+            cmap=cmap,
+        )
         if scales:
             figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.02)
     add_legend(figure)

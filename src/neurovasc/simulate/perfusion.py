@@ -12,7 +12,12 @@ from neurovasc.interpolate import sample_plane
 from neurovasc.simulate.contrast import MAX_PHASE, Bolus
 from neurovasc.simulate.lumen import Lumen
 from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
-from neurovasc.simulate.vessel_decoys import moving_parts, place_implant, tissue_enhancement
+from neurovasc.simulate.vessel_decoys import (
+    Flicker,
+    moving_parts,
+    place_implant,
+    tissue_enhancement,
+)
 
 #: The schedule of Meijs et al.: seconds since the first scan, and mAs.
 PAPER_TIMES = (*range(0, 28, 2), *range(31, 52, 5))
@@ -106,7 +111,8 @@ def scan_perfusion(
             array = ndimage.gaussian_filter(array, protocol.smoothing / fine.spacing, truncate=3)
         return blur(Image(array, fine), thin, fine).array if protocol.kernel else array
 
-    fraction, flickers = lumen.fraction, []
+    fraction = lumen.fraction
+    flickers: list[Flicker] = []
     blood_hu = rng.uniform(25, 60)
     head = Image((head.array + fraction * (blood_hu - head.array)).astype(np.float32), fine)
     for kind, site in (implants or {}).items():
@@ -210,7 +216,11 @@ def _move(scene: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _enhance(
-    still: np.ndarray, share: np.ndarray, phase: np.ndarray, curve: np.ndarray, hardening: float
+    still: np.ndarray,
+    share: np.ndarray,
+    phase: np.ndarray,
+    curve: np.ndarray,
+    hardening: np.float32,
 ) -> np.ndarray:
     scene = np.empty(still.shape, np.float32)
     out, hu, amount, when = scene.ravel(), still.ravel(), share.ravel(), phase.ravel()
@@ -221,7 +231,9 @@ def _enhance(
 
 
 @njit(cache=True, nogil=True)
-def _measure(scene: np.ndarray, noise: np.ndarray, entry: int, sd: float, air: float) -> np.ndarray:
+def _measure(
+    scene: np.ndarray, noise: np.ndarray, entry: int, sd: np.float32, air: np.float32
+) -> np.ndarray:
     volume = np.empty(scene.shape, np.int16)
     split = scene.size - entry
     for start, stop, source in ((0, split, entry), (split, scene.size, 0)):

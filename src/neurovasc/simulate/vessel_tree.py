@@ -85,7 +85,7 @@ class _Growth:
 
     def trunk(
         self,
-        waypoints: list[list[float]] | np.ndarray,
+        waypoints: list | np.ndarray,
         radii: tuple[float, float],
         parent: int | None = None,
         *,

@@ -1,6 +1,7 @@
 """A random forest as plain node arrays: trained by scikit-learn, applied without it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -63,6 +64,7 @@ class Forest:
         return bool(
             np.all(self.feature < features)
             and np.all((self.right[splits] > 1) & (splits + self.right[splits] < size))
+            and np.all(self.right < 2**24)
             and np.all((self.roots >= 0) & (self.roots < size))
             and np.all((leaves >= 0) & (leaves <= 1))
             and np.all(self.weights >= 0)
@@ -89,9 +91,17 @@ class Forest:
         """``probability > threshold``, but a row stops once the other trees cannot change that."""
         return self._vote(features, threshold, threshold) > threshold
 
+    @cached_property
+    def _packed(self) -> np.ndarray:
+        """Each node in one load. A leaf fails its test, and its right child is itself."""
+        nodes, leaf = np.empty(len(self.value), [("split", "f4"), ("link", "u4")]), self.feature < 0
+        nodes["split"] = np.where(leaf, np.nan, self.value)
+        nodes["link"] = np.where(leaf, 0, self.right.astype(np.int64) << 8 | self.feature)
+        return nodes
+
     def _vote(self, features: np.ndarray, low: float, high: float) -> np.ndarray:
         remaining = self.weights.sum() - np.cumsum(self.weights) + 1e-9
-        nodes = self.feature, self.value, self.right, self.roots, self.weights
+        nodes = self._packed, self.value, self.roots, self.weights
         return _vote(np.ascontiguousarray(features, np.float32), *nodes, low - remaining, high)
 
 
@@ -115,41 +125,44 @@ def fit_forest(
 @njit(cache=True, nogil=True)
 def _vote(
     features: np.ndarray,
-    feature: np.ndarray,
+    nodes: np.ndarray,
     value: np.ndarray,
-    right: np.ndarray,
     roots: np.ndarray,
     weights: np.ndarray,
     hopeless: np.ndarray,
     certain: float,
 ) -> np.ndarray:
-    votes = np.zeros(len(features))
-    undecided, moving = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
-    nodes = np.empty(_BLOCK, np.uint32)
+    votes, width = np.zeros(len(features)), np.uint32(features.shape[1])
+    undecided, rows = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    places, leaves = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     for start in range(0, len(features), _BLOCK):
-        block, total = features[start : start + _BLOCK], votes[start : start + _BLOCK]
-        count = len(block)
+        block, total = features[start : start + _BLOCK].ravel(), votes[start : start + _BLOCK]
+        count = len(total)
         undecided[:count] = np.arange(count)
         for tree in range(len(roots)):
             for i in range(count):
-                moving[i] = undecided[i]
-                nodes[undecided[i]] = roots[tree]
-            # All rows descend one level at a time, without a branch that could be mispredicted.
-            descending = count if feature[roots[tree]] >= 0 else 0
+                rows[i], places[i] = undecided[i], roots[tree]
+            # All rows descend a level at a time, with no branch that could be mispredicted, and
+            # every few levels those that have reached a leaf are set aside.
+            descending = count
             while descending:
+                for _ in range(4):
+                    for i in range(descending):
+                        node = nodes[places[i]]
+                        left = block[rows[i] * width + (node.link & np.uint32(255))] <= node.split
+                        right = node.link >> np.uint32(8)
+                        places[i] += right + left * (1 - right)
                 kept = 0
                 for i in range(descending):
-                    row = moving[i]
-                    node = nodes[row]
-                    goes_right = block[row, np.uint8(feature[node])] > value[node]
-                    child = np.uint32(node + 1 + goes_right * (right[node] - 1))
-                    nodes[row], moving[np.uint32(kept)] = child, row
-                    kept += feature[child] >= 0
+                    row, place = rows[i], places[i]
+                    leaves[row] = places[np.uint32(kept)] = place
+                    rows[np.uint32(kept)] = row
+                    kept += nodes[place].link != 0
                 descending = kept
             kept = 0
             for i in range(count):
                 row = undecided[i]
-                total[row] += weights[tree] * value[nodes[row]]
+                total[row] += weights[tree] * value[leaves[row]]
                 undecided[np.uint32(kept)] = row
                 kept += (total[row] >= hopeless[tree]) & (total[row] <= certain)
             count = kept

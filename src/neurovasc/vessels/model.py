@@ -33,6 +33,15 @@ class VesselModel:
     atlases: Atlases
     #: The rest of the model card.
     facts: dict[str, Any] = field(default_factory=dict)
+    #: The operating point for slices over ``settings.thick_mm``.
+    thick_threshold: float | None = None
+    #: The thickest slices at which the measured accuracy is good enough; None for no such limit.
+    max_slice_mm: float | None = None
+
+    def threshold_for(self, grid: Grid) -> float:
+        """The operating point for a scan with these voxels."""
+        thick = grid.spacing.round(4).max() > (self.settings.thick_mm or np.inf)
+        return self.thick_threshold if thick and self.thick_threshold else self.threshold
 
     def accepts(self, spacing: np.ndarray) -> bool:
         """Whether the model was made for voxels of this size."""
@@ -50,10 +59,16 @@ class VesselModel:
                 f"The scan's voxels are {own} mm, and the model was made for {low} to {high} mm. "
                 "Reconstruct the scan in that range, or train a model with vessels_train."
             )
+        if grid.spacing.max() > VOXEL_TOLERANCE * (self.max_slice_mm or np.inf) + 1e-4:
+            raise RefusedError(
+                f"The scan's slices are {grid.spacing.max():.2f} mm, and the model is accurate "
+                f"enough only up to {self.max_slice_mm} mm. Use a thinner reconstruction, or "
+                "annotate parts of a few such scans and train on them with vessels_train."
+            )
 
     def save(self, folder: Path) -> None:
         """Write the model folder."""
-        atlases = {}
+        atlases: dict[str, np.ndarray] = {}
         for index, (head, cavity) in enumerate(self.atlases):
             atlases |= {
                 f"head{index}": head.array,
@@ -63,10 +78,16 @@ class VesselModel:
         own = {
             "features": FEATURES,
             "threshold": self.threshold,
+            "thick_threshold": self.thick_threshold,
+            "max_slice_mm": self.max_slice_mm,
             "voxel_range_mm": self.voxel_range,
         }
-        arrays = {"forest": vars(self.forest), "atlases": atlases}
-        write_model(folder, "vessels", self.settings.model_dump(), arrays, **self.facts | own)
+        arrays = {
+            "forest": {f.name: getattr(self.forest, f.name) for f in fields(Forest)},
+            "atlases": atlases,
+        }
+        facts = {k: v for k, v in self.facts.items() if k not in ("method", "settings", "digest")}
+        write_model(folder, "vessels", self.settings.model_dump(), arrays, **facts | own)
 
     @classmethod
     def load(cls, folder: Path | str) -> "VesselModel":
@@ -87,6 +108,8 @@ class VesselModel:
                 np.array(card["voxel_range_mm"], float).reshape(2, 3),
                 atlases,
                 card | {"digest": stored.digest},
+                card.get("thick_threshold"),
+                card.get("max_slice_mm"),
             )
             sound = tuple(card["features"]) == FEATURES and model.forest.is_sound(len(FEATURES))
         except (OSError, KeyError, TypeError, ValueError):

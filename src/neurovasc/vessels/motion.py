@@ -29,6 +29,8 @@ class Motion:
     displacement_mm: float = 0.0
     #: How far the bone edges still disagree after the correction.
     misfit_mm: float = 0.0
+    #: The mean distance that the bone moved across the slices.
+    across_mm: float = 0.0
 
 
 class _Edges:
@@ -131,4 +133,5 @@ class MotionTracker:
             self._fine.to_index @ self._pose @ self._to_mm,
             float(np.linalg.norm(moved, axis=1).mean()),
             self._fine.misfit(volume, self._pose),
+            float(np.abs(moved[:, np.diag(self._to_mm)[:3].argmax()]).mean()),
         )

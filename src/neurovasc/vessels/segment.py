@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurovasc.errors import RefusedError
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
 from neurovasc.vessels.features import FEATURES, forest_input, slab_features, slab_voxels
 from neurovasc.vessels.model import VesselModel
@@ -13,7 +14,7 @@ from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.slabs import map_slabs
 from neurovasc.vessels.temporal import misfit_limit
 
-_THICK_MM = 2.0
+_THICK_MM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def segment_vessels(
     notes = {
         "No vessel was found.": empty,
         "The slices are thick: most vessels are thinner than a voxel, and only the large ones are "
-        "found.": grid.spacing.max() > _THICK_MM,
+        "found.": grid.spacing.round(4).max() > _THICK_MM,
         "The contrast is still rising at the last time point, so veins may be missing.": (
             scan.enhancement.argmax() == series.count - 1
         ),
@@ -70,17 +71,18 @@ def segment_vessels(
 
 def classify(scan: PreparedScan, model: VesselModel) -> Classified:
     """Apply the forest to the candidates, slab by slab, so that memory does not grow with them."""
+    _check_thick_slices(scan, model.settings)
     wtv = scan.images.wtv.array
     threshold = scan.images.candidate_threshold(model.settings.candidate_sd)
-    mask = np.zeros(wtv.shape, bool)
+    mask, cut_off = np.zeros(wtv.shape, bool), model.threshold_for(scan.images.wtv.grid)
 
     def one(slab: slice) -> tuple[int, int, int, int]:
         voxels = slab_voxels(wtv[slab] > threshold, slab)
         features = forest_input(slab_features(scan.images, scan.distance, voxels), model.settings)
-        vessel = model.forest.exceeds(features, model.threshold)
+        vessel = model.forest.exceeds(features, cut_off)
         mask[tuple(voxels[vessel].T)] = True
         sample = features[np.flatnonzero(vessel)[::50]]
-        close = model.forest.probability(sample) < model.threshold + 0.25 * (1 - model.threshold)
+        close = model.forest.probability(sample) < cut_off + 0.25 * (1 - cut_off)
         return (
             len(voxels),
             len(sample),
@@ -90,6 +92,17 @@ def classify(scan: PreparedScan, model: VesselModel) -> Classified:
 
     candidates, sampled, close, outside = np.sum(map_slabs(one, len(wtv)), axis=0).tolist()
     return Classified(mask, candidates, close / max(sampled, 1), outside / max(sampled, 1))
+
+
+def _check_thick_slices(scan: PreparedScan, settings: VesselSettings) -> None:
+    thickness = scan.images.wtv.grid.spacing.round(4).max()
+    across = np.sqrt(np.mean([motion.across_mm**2 for motion in scan.images.motion]))
+    if thickness > _THICK_MM and across > (settings.max_across_mm or np.inf):
+        raise RefusedError(
+            f"Severe motion for slices of {thickness:.1f} mm: the head moved {across:.2f} mm "
+            f"across them, and this model holds up to {settings.max_across_mm}. Use "
+            "slices of 1 mm or less, or leave out the time points that moved."
+        )
 
 
 def postprocess(mask: np.ndarray, valid: Image, settings: VesselSettings) -> np.ndarray:

@@ -12,30 +12,36 @@ class VesselSettings(Settings):
 
     #: Candidates lie this many standard deviations above the mean WTV.
     candidate_sd: float = 1.5
-    trees: int = Field(100, ge=1)
-    depth: int = Field(30, ge=1)
+    trees: int = Field(default=100, ge=1)
+    depth: int = Field(default=30, ge=1)
     #: The fewest training samples in a leaf. More gives a smaller forest.
-    leaf_samples: int = Field(1, ge=1)
+    leaf_samples: int = Field(default=1, ge=1)
     #: The number of features that a split chooses from.
-    split_features: int = Field(4, ge=1, le=24)
+    split_features: int = Field(default=4, ge=1, le=24)
     #: The most samples that one tree draws; None for as many as there are.
-    tree_samples: int | None = Field(None, ge=1)
+    tree_samples: int | None = Field(default=None, ge=1)
     #: Give the forest the same features in a form that depends less on the contrast dose; see
     #: :func:`~neurovasc.vessels.features.forest_input`.
     relative_features: bool = False
     #: ``balanced`` takes ``sample_share`` of the annotated vessel voxels and as many others;
     #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.
     sampling: Literal["balanced", "candidates"] = "balanced"
-    sample_share: float = Field(0.1, gt=0, le=1)
+    sample_share: float = Field(default=0.1, gt=0, le=1)
     #: Folds of patients for the operating point; None leaves out one patient at a time.
-    folds: int | None = Field(None, ge=2)
+    folds: int | None = Field(default=None, ge=2)
     #: Trees in each fold's forest; None for as many as in the final one.
-    fold_trees: int | None = Field(None, ge=1)
+    fold_trees: int | None = Field(default=None, ge=1)
     #: How many false vessel voxels a missed one counts as, in choosing the operating point.
-    miss_cost: float = Field(1.0, gt=0)
+    miss_cost: float = Field(default=1.0, gt=0)
+    #: Slices thicker than this get their own operating point, that of highest Dice. There, most
+    #: vessels fill part of a voxel, and a cut-off that favours completeness would take them all.
+    thick_mm: float | None = Field(default=None, gt=0)
+    #: In slices over 1.5 mm, more motion across them than this (RMS over time, in mm) is refused.
+    #: Interpolation cannot undo it, and what it leaves at the skull looks like vessels.
+    max_across_mm: float | None = Field(default=None, gt=0)
     #: Smaller components are dropped: 25 voxels at the paper's spacing.
-    smallest_component_mm3: float = Field(2.3, ge=0)
-    filling_iterations: int = Field(10, ge=0)
+    smallest_component_mm3: float = Field(default=2.3, ge=0)
+    filling_iterations: int = Field(default=10, ge=0)
 
     @classmethod
     def preset(cls, name: Preset) -> "VesselSettings":

@@ -189,7 +189,7 @@ def _add_slab(
 
 @njit(cache=True, nogil=True)
 def _add(
-    values: np.ndarray, weight: float, share: float, mean: np.ndarray, squares: np.ndarray
+    values: np.ndarray, weight: np.float32, share: np.float32, mean: np.ndarray, squares: np.ndarray
 ) -> None:
     """West's (1979) running weighted moments. A NaN, for a voxel not covered, stays for good."""
     for i in range(len(values)):

@@ -17,7 +17,7 @@ from neurovasc.vessels.samples import MEMORY_GB, Samples
 from neurovasc.vessels.settings import VesselSettings
 
 #: The cut-offs tried; they lie between the values that 100 pure trees can give.
-CUT_OFFS = np.arange(0.005, 1, 0.01)
+CUT_OFFS = np.arange(0.005, 1, 0.01).round(3)
 #: The shares of the vote tried for the new trees, when they join a base model.
 SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 
@@ -104,8 +104,8 @@ class Training:
     importance: pd.Series
 
 
-class ThresholdBaseline(Validation):
-    """The same counts for the WTV alone, whose cut-offs are in HU."""
+class DiceValidation(Validation):
+    """The same counts, with another rule for the operating point."""
 
     @property
     def best(self) -> int:
@@ -114,9 +114,9 @@ class ThresholdBaseline(Validation):
 
 
 def threshold_baseline(samples: Sequence[Samples]) -> Validation:
-    """How well a threshold on the WTV does, without a forest."""
+    """How well a threshold on the WTV does, without a forest. Its cut-offs are in HU."""
     wtv = [scan.candidate_features[:, FEATURES.index("wtv")] for scan in samples]
-    return ThresholdBaseline.of(samples, wtv, cut_offs=np.arange(0.0, 300))
+    return DiceValidation.of(samples, wtv, cut_offs=np.arange(0.0, 300))
 
 
 def cross_validate(
@@ -149,7 +149,7 @@ def cross_validate(
         results = dict(spread(job, jobs, memory_gb=MEMORY_GB, scheduler=scheduler, label="Folds"))
     else:  # one forest already keeps all of this machine's cores busy
         results = dict(enumerate(map(job, track(jobs, "Folds"))))
-    scores = {}
+    scores: dict[int, np.ndarray] = {}
     for fold, result in results.items():
         if isinstance(result, Exception):
             raise result
@@ -164,6 +164,17 @@ def _predict_fold(
     classifier = fit_forest(forest_input(features, settings)[:, columns], labels, settings, seed)
     forest = Forest.from_sklearn(classifier)
     return [forest.probability(forest_input(rows, settings)[:, columns]) for rows in job[1]]
+
+
+def thick_threshold(
+    samples: Sequence[Samples], scores: Sequence[np.ndarray], settings: VesselSettings
+) -> float | None:
+    """The cut-off of highest Dice on the scans with slices over ``settings.thick_mm``, if any."""
+    thick = [i for i, s in enumerate(samples) if s.spacing.max() > (settings.thick_mm or np.inf)]
+    if not thick:
+        return None
+    validation = DiceValidation.of([samples[i] for i in thick], [scores[i] for i in thick])
+    return float(CUT_OFFS[validation.best])
 
 
 def train_vessels(
@@ -187,14 +198,15 @@ def train_vessels(
             update={"relative_features": base.settings.relative_features}
         )
     own = cross_validate(samples, settings, seed, scheduler=scheduler)
-    by_share = {1.0: Validation.of(samples, own, settings.miss_cost)}
+    scores = {1.0: own}
     if base:
         given = [
             base.forest.probability(forest_input(s.candidate_features, settings)) for s in samples
         ]
         for share in SHARES[1:]:
             mixed = [share * new + (1 - share) * old for new, old in zip(own, given, strict=True)]
-            by_share[share] = Validation.of(samples, mixed, settings.miss_cost)
+            scores[share] = mixed
+    by_share = {share: Validation.of(samples, s, settings.miss_cost) for share, s in scores.items()}
     share = max(by_share, key=lambda share: by_share[share].gain.max())
     validation = by_share[share]
 
@@ -219,10 +231,11 @@ def train_vessels(
     model = VesselModel(
         settings,
         base.forest.blend(forest, share) if base else forest,
-        round(float(CUT_OFFS[validation.best]), 3),
+        float(CUT_OFFS[validation.best]),
         np.array([sides.min(axis=0), sides.max(axis=0)]),
         atlases,
         facts,
+        thick_threshold(samples, scores[share], settings),
     )
     return Training(
         model, validation, by_share, pd.Series(classifier.feature_importances_, FEATURES)

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.vessel_cases import SMALL
+
+from neurovasc.errors import InputError
+from neurovasc.image import PADDING, Grid
+from neurovasc.io.write import write_image
+from neurovasc.metrics.overlap import dice
+from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.vessel_start import read_atlases, vessel_start
+from neurovasc.resources import read_measured
+from neurovasc.simulate.head import make_head
+from neurovasc.simulate.vessel_cohort import simulate_vessels
+from neurovasc.vessels.cavity import find_cavity
+from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.segment import segment_vessels
+
+
+def test_the_shipped_model_segments_a_new_patient():
+    case = simulate_vessels(11, replace(SMALL, shape=(40, 110, 130), pixel=0.5, thickness=0.5), ())
+    found = segment_vessels(case.series, VesselModel.load(shipped_model("vessels")), case.cavity)
+    assert dice(case.reference.array, found.mask.array) > 0.75
+
+
+def test_slices_at_which_it_missed_a_floor_are_refused_but_can_be_trained_for():
+    model, thick = VesselModel.load(shipped_model("vessels")), Grid.axial((8, 9, 9), (5, 0.8, 0.8))
+    with pytest.raises(InputError, match="accurate enough only up to"):
+        model.check_voxels(thick)
+    assert model.accepts(thick.spacing)
+
+
+def test_the_card_was_measured_on_these_trees():
+    folder, measured = shipped_model("vessels"), read_measured("accuracy_vessels")["results"]
+    card = VesselModel.load(folder).facts
+    assert card["files"]["forest.npz"] == measured["forest_sha256"]
+    assert card["accuracy"]["real_trees"] == measured["real_trees"]
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 12e6
+
+
+def test_training_builds_on_the_shipped_model_unless_a_preset_is_named():
+    settings, base, _ = vessel_start()
+    assert settings.trees == 100 and "never seen a real 4D CT" in " ".join(base.facts["limits"])
+    assert vessel_start("quick")[1] is None
+    with pytest.raises(InputError, match="no preset"):
+        vessel_start("papers")
+
+
+def test_a_users_atlas_loses_its_face_and_still_finds_a_cavity(tmp_path):
+    grid = Grid.axial((92, 116, 92), 2.0, (0, 18, 22))
+    for name, image in zip(("head", "cavity"), make_head(1).render_with_cavity(grid), strict=True):
+        write_image(image, tmp_path / f"{name}.nii")
+    (tmp_path / "atlases.csv").write_text("id,scan,cavity\na,head.nii,cavity.nii\n")
+    atlases = read_atlases(tmp_path / "atlases.csv")
+    kept = atlases[0][0].grid.to_points(np.argwhere(atlases[0][0].array > PADDING))
+    assert not np.any((kept[:, 1] < -60) & (kept[:, 2] < -10))
+    head = make_head(2)
+    found = find_cavity(head.render(grid), atlases)
+    assert dice(head.cavity(found.grid).array, found.array) > 0.93
