@@ -3,12 +3,12 @@
 It needs the public heads (``neurovasc fetch``), and goes on where an interrupted run stopped.
 """
 
+from argparse import ArgumentParser
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-import typer
 
 from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
@@ -62,6 +62,9 @@ def measure_test_head(model: IcacModel, data: Path) -> dict[str, float]:
 def retrain(workshop: Workshop, output: Path) -> IcacModel:
     """Train the left-out models and measure them, then write the model of all three heads."""
     stamp, recipe = workshop.work / "recipe.json", workshop.recipe
+    names = [*HEADS, TEST_HEAD]
+    if not all((workshop.data / "heads" / f"{name}.zip").is_file() for name in names):
+        raise InputError(f"{workshop.data} lacks a head. Run `neurovasc fetch {' '.join(names)}`.")
     if stamp.exists() and Recipe.model_validate_json(stamp.read_bytes()) != recipe:
         raise InputError(f"{workshop.work} holds a run of another recipe or seed. Name a new one.")
     workshop.work.mkdir(parents=True, exist_ok=True)
@@ -77,18 +80,23 @@ def retrain(workshop: Workshop, output: Path) -> IcacModel:
     return IcacModel.load(output)
 
 
-def main(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
-    work: Annotated[Path, typer.Option(help="For simulated boxes and checkpoints (5 GB).")],
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-) -> None:
-    """Train the shipped calcium model from a seed, in about an hour on one core with AVX-512."""
+def main() -> None:
+    """The command. It takes a little over an hour on one core with AVX-512."""
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, required=True, help="the model folder")
+    parser.add_argument(
+        "--work", type=Path, required=True, help="for 4 GB of boxes and checkpoints"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
     try:
-        model = retrain(Workshop(Recipe(seed=seed), data_folder(), work), output)
+        model = retrain(
+            Workshop(Recipe(seed=options.seed), data_folder(), options.work), options.output
+        )
     except InputError as error:
         raise SystemExit(str(error)) from None
-    typer.echo(pd.DataFrame(model.facts["accuracy"]["targets"]).to_string(index=False))
+    print(pd.DataFrame(model.facts["accuracy"]["targets"]).to_string(index=False))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

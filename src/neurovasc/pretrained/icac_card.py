@@ -19,6 +19,11 @@ _GOALS = {
     "free_recall": ("Share found of the free-standing real calcium in ge_tilted", 0.9, 0.5),
 }
 
+_LOOKS = (
+    "While the shipped model was made, ge_tilted was scored once and looked at once, both with the "
+    "finished weights. Nothing was changed afterwards."
+)
+
 
 def judge(figures: dict[str, Any]) -> list[dict[str, Any]]:
     """Each figure beside its target and floor. One that could not be measured meets neither."""
@@ -79,6 +84,7 @@ def write_card(
             "by_kernel": by("kernel"),
             "unchanged_head_mm3": unchanged,
             "test_head": test_head,
+            "test_head_looks": _LOOKS,
             "validation_f1": validation_f1,
         },
         "limits": [

@@ -56,9 +56,9 @@ class Recipe(Settings):
     #: Simulated scans in one lot. The first lot of each source validates, and the others train.
     lot: int = 50
     #: Training lots of each source: for the trunk, the left-out models and the shipped model.
-    lots: tuple[int, int, int] = (6, 8, 16)
+    lots: tuple[int, int, int] = (6, 8, 14)
     #: Epochs, likewise.
-    epochs: tuple[int, int, int] = (12, 28, 80)
+    epochs: tuple[int, int, int] = (12, 28, 64)
     #: Epochs of each loss after the branching.
     branch_epochs: int = 2
     #: Training boxes that are searched for false positives before the branching.
