@@ -10,11 +10,13 @@ from contextlib import ExitStack, contextmanager
 import pandas as pd
 import psutil
 import pytest
+from support.vessel_cases import small_case
 
 from neurovasc.cli import main
 from neurovasc.io.model import read_model, write_model
 from neurovasc.io.output import is_intact
-from neurovasc.io.write import write_image
+from neurovasc.io.write import write_image, write_time_series
+from neurovasc.pretrained import shipped
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.simulate.icac_cohort import simulate_icac
 from neurovasc.simulate.scanner import Protocol
@@ -146,3 +148,22 @@ def test_one_bad_scan_stops_with_a_message_and_no_output(tmp_path, capsys):
     assert main(icac(tmp_path / "scan.nii", tmp_path / "out")) == 1
     assert "scan.nii" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["scan.nii"]
+
+
+def test_one_scan_takes_a_cavity_mask(tmp_path, capsys):
+    case = small_case(1)
+    write_time_series(case.series, tmp_path / "scan.nii")
+    command = ["vessels", str(tmp_path / "scan.nii"), "-o", str(tmp_path / "out")]
+    command += ["--cavity", str(tmp_path / "cavity.nii")]
+    assert main(command) == 1
+    assert "cavity.nii does not exist" in capsys.readouterr().err
+    write_image(case.cavity.with_array(case.cavity.array & False), tmp_path / "cavity.nii")
+    assert main(command) == 1
+    assert "cavity mask has no border" in capsys.readouterr().err
+
+
+def test_a_model_under_its_floor_is_no_default_but_can_be_found(tmp_path, monkeypatch, capsys):
+    write_model(tmp_path / "icac", "icac", {}, {}, default=False)
+    monkeypatch.setattr(shipped, "MODELS", tmp_path)
+    assert main(["icac", "scan.nii", "-o", str(tmp_path / "out")]) == 1
+    assert str(tmp_path / "icac") in capsys.readouterr().err

@@ -1,6 +1,5 @@
 """Run one method on one scan, and write its folder: mask, numbers and report."""
 
-import glob
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from neurovasc.image import Image, Segmentation
+from neurovasc.io.formats import stem
 from neurovasc.io.mask import read_mask
 from neurovasc.io.model import read_model
 from neurovasc.io.output import digest, is_intact, output_folder, write_json
@@ -106,10 +106,6 @@ def _load_model(method: Method, folder: Path, version: str) -> Any:
 
 @lru_cache(maxsize=4)
 def _input_digests(path: Path, run: str) -> list[str]:
-    """Of a file and its companions (a JSON sidecar, a header's raw voxels), or of a folder."""
-    if path.is_dir():
-        return [digest(path)]
-    stem = Path(path.name.removesuffix(".gz")).stem
-    companions = {p for p in path.parent.glob(glob.escape(stem) + ".*") if p.is_file()}
-    wanted = (".json", ".raw", ".zraw", ".raw.gz", ".img")
-    return [digest(p) for p in [path, *sorted(p for p in companions if p.name.endswith(wanted))]]
+    """Of a file or folder, and of the JSON sidecar beside it."""
+    sidecar = path.with_name(f"{path.name if path.is_dir() else stem(path)}.json")
+    return [digest(path), *([digest(sidecar)] if sidecar.is_file() else [])]

@@ -35,6 +35,7 @@ def _apply(options: Namespace) -> int:
         options.series,
         getattr(options, "exposures", None),
         options.scheduler,
+        getattr(options, "cavity", None),
     )
     if not is_table(options.input):
         volumes = results.filter(like="_mm3").iloc[0]
@@ -167,6 +168,9 @@ def _parser() -> ArgumentParser:
             help="a running Dask scheduler; default: a local cluster",
         )
 
+    vessels.add_argument(
+        "--cavity", type=Path, metavar="FILE", help="a mask of the cranial cavity; default: find it"
+    )
     inspect.add_argument("-o", "--output", type=Path, metavar="CSV", help="draft a cohort table")
     start = annotate.add_mutually_exclusive_group()
     start.add_argument("--mask", type=Path, metavar="FILE", help="start from this mask")

@@ -30,13 +30,15 @@ def apply_method(
     series: str | None = None,
     exposures: str | None = None,
     scheduler: str | None = None,
+    cavity: Path | str | None = None,
 ) -> pd.DataFrame:
     """Segment a scan or a cohort, and return one row of results for each scan.
 
     A single scan that cannot be used raises :class:`~neurovasc.errors.InputError`. In a cohort it
     becomes a row with ``status`` "failed" and its ``reason``, and the others finish. Scans whose
     results are up to date are skipped. A table's ``series`` and ``exposures`` cells take
-    precedence over the arguments.
+    precedence over the arguments. ``cavity`` is a mask of one scan's cranial cavity, for
+    vessels; a table has a column of that name.
     """
     input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
     model = Path(model).absolute() if model else shipped_model(method)
@@ -45,14 +47,18 @@ def apply_method(
 
     def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
         options = (row.get("series") or series, row.get("exposures") or exposures)
-        return ScanJob(
-            method, row["id"], row["scan"], folder, model, *options, row.get("cavity"), run
-        )
+        mask = row.get("cavity") if method == "vessels" else None
+        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run)
 
     if not is_table(input):
-        job = make_job({"id": "scan", "scan": input}, output_dir)
+        if not input.exists():
+            raise InputError(f"{input} does not exist. Check the path.")
+        mask = Path(cavity).absolute() if cavity else None
+        job = make_job({"id": "scan", "scan": input, "cavity": mask}, output_dir)
         return pd.DataFrame([{"id": job.id, "scan": input} | _row(job, _process(job))])
 
+    if cavity:
+        raise InputError(f"{input} is a table. Name each scan's mask in a cavity column.")
     table = read_cohort(input, require=["scan"])
     jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
     names = ["results.csv", "quality.html"]
@@ -76,6 +82,8 @@ def _process(job: ScanJob) -> dict[str, Any]:
         raise InputError("The scan column is empty in this row.")
     if not job.scan.exists():
         raise InputError(f"{job.scan} does not exist. A table's paths are relative to the table.")
+    if job.cavity and not job.cavity.is_file():
+        raise InputError(f"{job.cavity} does not exist. Correct the path, or give no cavity mask.")
     return process_scan(job)
 
 

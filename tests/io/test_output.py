@@ -81,3 +81,15 @@ def test_digest_is_sha256_and_ignores_results_inside_a_scan(tmp_path):
 def test_json_is_strict(tmp_path):
     write_json(tmp_path / "x", {"a": np.float32("nan"), "b": np.arange(2), "c": np.float64(0.5)})
     assert json.loads((tmp_path / "x").read_text()) == {"a": None, "b": [0, 1], "c": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("a.mhd", "ElementDataFile = my voxels"), ("a.nhdr", "data file: my voxels")]
+)
+def test_a_headers_digest_follows_its_voxels(tmp_path, name, line):
+    (tmp_path / name).write_text(f"first line\r\n{line}\r\n")
+    digests = set()
+    for voxels in (b"01", b"10", b"01"):
+        (tmp_path / "my voxels").write_bytes(voxels)
+        digests.add(digest(tmp_path / name))
+    assert len(digests) == 2

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 import shutil
 import tempfile
 import weakref
@@ -24,10 +25,14 @@ from pydantic_core import to_json
 from neurovasc.errors import InputError
 
 LISTING = ".neurovasc.json"
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)
 
 
 def digest(path: Path | str) -> str:
-    """SHA-256 of a file; of a folder, SHA-256 of its files' relative names and digests."""
+    """SHA-256 of a file; of a folder, SHA-256 of its files' relative names and digests.
+
+    That of an ``.mhd`` or ``.nhdr`` header covers the file that holds its voxels too.
+    """
     path = Path(path)
     if path.is_dir():
         # Results that were written into a scan's folder are no part of the scan.
@@ -37,6 +42,14 @@ def digest(path: Path | str) -> str:
             p for p in _files(path) if p not in ours and ".partial-" not in str(p.relative_to(path))
         ]
         return hashlib.sha256(json.dumps(_digests(path, files)).encode()).hexdigest()
+    if path.suffix.lower() in (".mhd", ".nhdr"):
+        named = (path.parent / os.fsdecode(name) for name in _DATA_FILE.findall(path.read_bytes()))
+        parts = [_file_digest(part) for part in (path, *named) if part.is_file()]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return _file_digest(path)
+
+
+def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

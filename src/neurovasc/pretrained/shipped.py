@@ -11,9 +11,13 @@ MODELS = Path(__file__).resolve().parent / "models"
 def shipped_model(method: str) -> Path:
     """The folder of the default model. One that missed an accuracy floor is no default."""
     path = MODELS / method / "model.json"
-    if not path.is_file() or not json.loads(path.read_bytes()).get("default", True):
+    way_out = f"Name a model folder with --model. The notebook {method}_train makes one."
+    if not path.is_file():
+        raise InputError(f"No model for {method} is installed. {way_out}")
+    if not json.loads(path.read_bytes()).get("default", True):
         raise InputError(
-            f"There is no default model for {method}; the README says why. Name a model folder "
-            f"with --model. The notebook {method}_train makes one."
+            f"There is no default model for {method}: the shipped one missed an accuracy floor, "
+            f"as its model.json shows. {way_out} To use the shipped one all the same, name "
+            f"{path.parent}"
         )
     return path.parent
