@@ -12,6 +12,7 @@ import pytest
 import SimpleITK as sitk
 
 from neurovasc.annotate import session
+from neurovasc.annotate.case import Options
 from neurovasc.errors import InputError
 from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_labels, read_mask
@@ -74,7 +75,9 @@ def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
     vessels = tmp_path / "vessels_out/annotations.csv"
     table = read_cohort(vessels)
     assert list(table["annotation"]) == ["finished", "in progress"]
-    killed = table.iloc[-1]
+    assert table.iloc[-1].reference is None
+    session.start_work(vessels, vessels.parent, Options("vessels")).finish()
+    killed = read_cohort(vessels).iloc[-1]
     last_seen = np.load(killed.reference.with_name("last_seen.npy"))
     assert read_mask(killed.reference).array.sum() == last_seen > 0
     assert read_labels(killed.region).array.max() == 1

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.scans import phantom
+from support.vessel_cases import small_case
 
 from neurovasc.annotate.case import Options
-from neurovasc.annotate.session import start_work
+from neurovasc.annotate.session import start_work, summary
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.io.cohort import read_cohort
@@ -14,7 +15,7 @@ from neurovasc.io.decisions import usable_rows
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.io.table import numbers, write_table
-from neurovasc.io.write import write_image
+from neurovasc.io.write import write_image, write_time_series
 
 PLAIN, FROM_MODEL = Options("icac"), Options("icac", from_model=True)
 GRID = Grid.axial((10, 40, 40), (2, 1, 1))
@@ -60,6 +61,10 @@ def test_work_is_saved_on_the_scans_grid_resumed_and_copied(scan, tmp_path):
     paint(work, RIGHT)
     work.flush()
     assert read_mask(saved).volume == 24
+    assert read_cohort(out / "annotations.csv").at[0, "reference"] is None
+    assert "press Finished" in summary(work.store)
+    work.finish()
+    assert read_cohort(out / "annotations.csv").at[0, "reference"] == saved
     assert [read_mask(copy).volume for copy in out.glob("earlier/*/annotation.nii.gz")] == [12]
     assert read_cohort(out / "annotations.csv").at[0, "reference_origin"] == "blank"
 
@@ -101,18 +106,35 @@ def test_corrections_reach_the_statistics_and_spare_an_independent_reference(sca
     work.go(1)
     assert (work.case.id, "broken" in work.case.note) == ("c", True)
     paint(work, RIGHT)
+    work.finish()
     work.go(3)
+    paint(work, RIGHT)
     work.flush()
 
     kept, _ = usable_rows(read_cohort(tmp_path / "out/annotations.csv"))
-    first, third = (tmp_path / "out" / name / "annotation.nii.gz" for name in "ac")
+    first, third, last = (tmp_path / "out" / name / "annotation.nii.gz" for name in "acd")
     assert kept["reference"].tolist() == [truth, None, third, None]
     assert kept["reference_origin"].tolist() == ["", "", "model", ""]
-    assert kept["prediction"].tolist() == [first, found, found, found]
-    assert numbers(kept, "volume_mm3").tolist() == [24, 12, 24, 12]
-    assert numbers(kept, "right_mm3").tolist() == [12, 0, 12, 0]
-    assert kept["annotation"].tolist() == ["finished", "", "in progress", ""]
+    assert kept["prediction"].tolist() == [first, found, found, last]
+    assert numbers(kept, "volume_mm3").tolist() == [24, 12, 24, 24]
+    assert numbers(kept, "right_mm3").tolist() == [12, 0, 12, 12]
+    assert kept["annotation"].tolist() == ["finished", "", "finished", "in progress"]
     assert start_work(tmp_path / "results.csv", tmp_path / "out", FROM_MODEL).case.id == "c"
+
+
+def test_the_table_names_the_exposures_and_forgets_removed_subvolumes(tmp_path):
+    case, table, out = small_case(1), tmp_path / "cohort.csv", tmp_path / "out"
+    write_time_series(case.series, tmp_path / "scan.nii")
+    write_image(case.region, tmp_path / "region.nii")
+    table.write_text("id,scan,region\na,scan.nii,region.nii\n")
+    options = Options("vessels", exposures="equal")
+    work = start_work(table, out, options)
+    assert work.case.region.array.any()
+    work.case.region.array[:] = 0
+    work.finish()
+    row = read_cohort(out / "annotations.csv").iloc[0]
+    assert (row["exposures"], row["region"]) == ("equal", None)
+    assert not start_work(table, out, options).case.region.array.any()
 
 
 def test_a_failed_write_is_reported_and_tried_again(scan, tmp_path):

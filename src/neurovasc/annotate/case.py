@@ -101,7 +101,9 @@ def open_case(row: dict[str, Any], folder: Path, options: Options) -> Case:
         )
     given = digest(options.mask) if options.mask else None
     is_ours = options.mask is not None and options.mask.resolve() == folder / MASK
-    region_file = folder / REGION if saved and (folder / REGION).is_file() else row.get("region")
+    region_file = row.get("region")
+    if saved:  # no file then means that the subvolumes were removed
+        region_file = folder / REGION if (folder / REGION).is_file() else None
     mask: Image | None
     if saved and (is_ours or given in (None, saved.start)):
         mask, note = read_mask(folder / MASK, grid), "Resumed from the saved annotation."

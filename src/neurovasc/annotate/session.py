@@ -69,11 +69,13 @@ def start_work(input: Path, output_dir: Path, options: Options) -> Work:
             "table's reference column."
         )
     if single:
-        given = {"series": options.series, "exposures": options.exposures}
-        row = {"id": "scan", "scan": input.resolve()} | {k: v for k, v in given.items() if v}
-        cohort = pd.DataFrame([row])
+        cohort = pd.DataFrame([{"id": "scan", "scan": input.resolve()}])
     else:
         cohort = read_cohort(input, require=["scan"])
+    # Training and evaluation must read the very scan that was annotated.
+    for name, value in (("series", options.series), ("exposures", options.exposures)):
+        if value:
+            cohort[name] = cohort[name].replace("", value) if name in cohort else value
     if options.model or (options.from_model and "prediction" not in cohort):
         # A bad model is one error now, not one for every row after its scan has been read.
         read_model(options.model or shipped_model(options.method), options.method)
@@ -88,10 +90,11 @@ def summary(store: Store) -> str:
         return "Nothing was marked, so nothing was saved."
     table = read_cohort(store.root / TABLE)
     states = table["annotation"]
+    hint = "\nA scan in progress is no reference yet: run this again, and press Finished."
     return (
         f"{(states == 'finished').sum()} finished, {(states == 'in progress').sum()} in progress, "
         f"{(states == '').sum()} not begun: {store.root / TABLE}"
-    )
+    ) + (hint if (states == "in progress").any() else "")
 
 
 def require_window() -> None:

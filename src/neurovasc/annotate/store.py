@@ -71,11 +71,11 @@ class Store:
     def write(self, folder: Path, images: Mapping[str, Image], saved: Saved) -> None:
         """Save one scan's images and facts. A region without subvolumes is no file."""
         self._keep_earlier(folder, [MASK, REGION, FACTS, SCAN])
-        # The facts first: a mask without them would not be resumed.
+        # The mask last: work is resumed only from a mask, which must not lack facts or region.
         partial = folder / f".{FACTS}.partial"
         partial.write_text(saved.model_dump_json(indent=1), encoding="utf-8")
         partial.replace(folder / FACTS)
-        for name, image in images.items():
+        for name, image in sorted(images.items(), key=lambda item: item[0] == MASK):
             if name == REGION and not image.array.any():
                 (folder / name).unlink(missing_ok=True)
             else:
@@ -95,12 +95,13 @@ class Store:
         if (saved := read_saved(folder)) is None:
             return {"reference": row.get("reference"), "annotation": row.get("annotation", "")}
         mask = folder / MASK
-        cells: dict[str, Any] = {}
-        # A correction of the model's result leaves an independent reference as it is.
-        if not saved.corrects or row.get("reference") in (None, mask):
+        cells: dict[str, Any] = {"reference": row.get("reference")}
+        # What is not yet marked would be learnt, and scored, as background. And a correction of
+        # the model's result leaves an independent reference as it is.
+        if saved.finished and (not saved.corrects or row.get("reference") in (None, mask)):
             cells |= {"reference": mask, "reference_origin": saved.origin}
-            if (folder / REGION).is_file():
-                cells["region"] = folder / REGION
+            if saved.method == "vessels":
+                cells["region"] = folder / REGION if (folder / REGION).is_file() else None
         was_reference = row.get("corrected") and row.get("corrected") == row.get("reference")
         if saved.corrects or was_reference:
             cells["corrected"] = mask
