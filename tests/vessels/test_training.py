@@ -79,7 +79,18 @@ def test_scans_of_one_patient_are_left_out_together():
         cross_validate([first, replace(first, id="again"), second], SETTINGS)[0], alone
     )
     with pytest.raises(InputError, match="at least two"):
-        cross_validate([first, replace(second, patient=first.patient)], SETTINGS)
+        cross_validate([first, replace(second, patient=first.patient.upper())], SETTINGS)
+    with pytest.raises(InputError, match="at least two"):
+        cross_validate([replace(s, scan_digest="one scan") for s in (first, second)], SETTINGS)
+
+
+def test_a_base_model_passes_on_its_guard_and_is_not_judged_on_its_own_scans():
+    a, b, c, d = (replace(small_samples(1 + k % 2), scan_digest=str(k)) for k in range(4))
+    base = train_vessels([a, b], SETTINGS.model_copy(update={"max_across_mm": 0.4}), []).model
+    built = train_vessels([c, d], SETTINGS, [], base=base).model
+    assert built.settings.max_across_mm == 0.4
+    with pytest.raises(InputError, match="was trained on 2 of these scans"):
+        train_vessels([a, b], SETTINGS, [], base=built)
 
 
 def test_a_base_model_counts_as_far_as_it_helps():
@@ -120,9 +131,16 @@ def test_a_cohort_table_is_read_resumed_and_its_faults_named(tmp_path, monkeypat
     (first,) = sample_cohort(table, SETTINGS, [], work=tmp_path)
     assert first.id == "007" and np.array_equal(first.labels, small_samples(1).labels)
 
+    shifted = case.reference.with_array(np.roll(case.reference.array, 20, axis=1))
+    write_image(shifted, tmp_path / "shifted.nii")
+    (tmp_path / "wrong.csv").write_text(f"{header}a,scan.nii,shifted.nii,region.nii,cavity.nii\n")
+    with pytest.raises(InputError, match="Contrast passes through only"):
+        sample_cohort(tmp_path / "wrong.csv", SETTINGS, [])
+
     monkeypatch.setattr(sampling, "prepare_scan", None)
     (again,) = sample_cohort(table, SETTINGS, [], work=tmp_path)
     assert np.array_equal(again.features, first.features) and again.surviving == first.surviving
+    assert again.scan_digest == first.scan_digest != ""
     table.write_text(f"{header}007,scan.nii,gone.nii,region.nii,cavity.nii\n")
     with pytest.raises(InputError, match=r"007: .*gone\.nii"):
         sample_cohort(table, SETTINGS, [], work=tmp_path)

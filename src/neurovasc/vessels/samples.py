@@ -22,6 +22,8 @@ from neurovasc.vessels.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.settings import VesselSettings
 
 MEMORY_GB = 3.0
+#: A reference with a smaller share of candidates does not lie on the scan's vessels.
+MIN_SURVIVING = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class Samples:
     surviving: float
     #: Of the scan, the reference and the region; empty for a scan that was never a file.
     digests: tuple[str, ...] = ()
+    #: Of the first time point's voxels, which no file name or format changes.
+    scan_digest: str = ""
 
 
 def sample_scan(
@@ -199,6 +203,13 @@ def _sample_row(
 
     scan = prepare_scan(series, atlases, cavity)
     values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
+    if values["surviving"] < MIN_SURVIVING:
+        raise InputError(
+            f"Contrast passes through only {values['surviving']:.0%} of the reference. Check that "
+            "it belongs to this scan, and lies on its first time point."
+        )
+    voxels = np.ascontiguousarray(scan.images.t0.array, np.int16)
+    values["scan_digest"] = hashlib.sha256(voxels.data).hexdigest()
     if kept:
         unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
         np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})

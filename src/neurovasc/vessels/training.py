@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurovasc.cluster import spread
 from neurovasc.errors import InputError
+from neurovasc.io.participants import group_rows
 from neurovasc.progress import track
 from neurovasc.vessels.features import FEATURES, forest_input
 from neurovasc.vessels.forest import Forest, fit_forest
@@ -127,14 +128,15 @@ def cross_validate(
     scheduler: str | None = None,
 ) -> list[np.ndarray]:
     """For each scan's candidates, the probabilities from a forest that never saw its patient."""
-    patients = list(dict.fromkeys(scan.patient for scan in samples))
+    names = _patients(samples)
+    patients = list(dict.fromkeys(names))
     if len(patients) < 2:
         raise InputError(
             "The operating point is chosen on a patient who was left out of training, so training "
             "needs at least two. Annotate a part of another patient's scan."
         )
     count = min(settings.folds or len(patients), len(patients))
-    folds = np.array([patients.index(scan.patient) % count for scan in samples])
+    folds = np.array([patients.index(patient) % count for patient in names])
     columns = [index for index, name in enumerate(FEATURES) if name not in without]
     jobs = [
         (
@@ -155,6 +157,12 @@ def cross_validate(
             raise result
         scores.update(zip(np.flatnonzero(folds == fold), result, strict=True))
     return [scores[index] for index in range(len(samples))]
+
+
+def _patients(samples: Sequence[Samples]) -> list[int]:
+    """One scan may stand in several rows, such as one for each subvolume or observer."""
+    scans = [scan.scan_digest or scan.id for scan in samples]
+    return group_rows([scan.patient for scan in samples], scans).tolist()
 
 
 def _predict_fold(
@@ -193,10 +201,15 @@ def train_vessels(
     """
     if base and not all(base.accepts(scan.spacing) for scan in samples):
         base = None
-    if base:  # both forests read the same columns
-        settings = settings.model_copy(
-            update={"relative_features": base.settings.relative_features}
+    known = set(base.facts.get("scan_digests", [])) if base else set()
+    if seen := [scan.id for scan in samples if scan.scan_digest in known]:
+        raise InputError(
+            f"The model to build on was trained on {len(seen)} of these scans (such as {seen[0]}), "
+            "so they cannot judge it. Train on all your scans without naming that model."
         )
+    if base:  # both forests read the same columns, and the base's trees keep their guard
+        kept = base.settings.model_dump(include={"relative_features", "max_across_mm"})
+        settings = settings.model_copy(update=kept)
     own = cross_validate(samples, settings, seed, scheduler=scheduler)
     scores = {1.0: own}
     if base:
@@ -217,6 +230,7 @@ def train_vessels(
     facts = {
         "seed": seed,
         "training_data": [{"id": scan.id, "sha256": scan.digests} for scan in samples],
+        "scan_digests": sorted(known | {s.scan_digest for s in samples if s.scan_digest}),
         "training_samples": len(features),
         "base_model": base and base.facts.get("digest"),
         "share_of_new_trees": share,
