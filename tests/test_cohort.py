@@ -6,11 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pandas as pd
 import psutil
 import pytest
-from support.vessel_cases import small_case
+from support.vessel_cases import SMALL, small_case
 
 from neurovasc.cli import main
 from neurovasc.io.model import read_model, write_model
@@ -20,6 +21,7 @@ from neurovasc.pretrained import shipped
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.simulate.icac_cohort import simulate_icac
 from neurovasc.simulate.scanner import Protocol
+from neurovasc.simulate.vessel_cohort import simulate_vessels
 
 MODEL = MODELS / "icac"
 IDS = ["007", "1e5", "=1+1", "d", "e", "f"]
@@ -166,4 +168,16 @@ def test_a_model_under_its_floor_is_no_default_but_can_be_found(tmp_path, monkey
     write_model(tmp_path / "icac", "icac", {}, {}, default=False)
     monkeypatch.setattr(shipped, "MODELS", tmp_path)
     assert main(["icac", "scan.nii", "-o", str(tmp_path / "out")]) == 1
-    assert str(tmp_path / "icac") in capsys.readouterr().err
+    assert "--model shipped" in capsys.readouterr().err
+    assert shipped.choose_model("icac", "shipped") == tmp_path / "icac"
+
+
+def test_slices_under_the_floor_need_the_model_to_be_named(tmp_path, capsys):
+    case = simulate_vessels(1, replace(SMALL, shape=(14, 84, 96), thickness=2.5, motion_mm=0), ())
+    write_time_series(case.series, tmp_path / "scan.nii")
+    cavity = write_image(case.cavity, tmp_path / "cavity.nii")
+    command = ["vessels", str(tmp_path / "scan.nii"), "-o", str(tmp_path / "out")]
+    command += ["--cavity", str(cavity)]
+    assert main([*command, "--model", "shipped"]) == 0
+    assert main(command) == 1
+    assert "--model shipped" in capsys.readouterr().err

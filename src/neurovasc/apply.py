@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -37,19 +37,24 @@ class ScanJob:
     cavity: Path | None = None
     #: The same for all jobs of one run, which then digest a shared folder only once.
     run: str = ""
+    #: The user named the model, and so takes it also where it missed an accuracy floor.
+    named: bool = False
 
 
 def process_scan(job: ScanJob) -> dict[str, Any]:
     """Segment the scan unless its folder is up to date, and return its ``result.json``."""
     stored = read_model(job.model, job.method)
     inputs = [path for path in (job.scan, job.cavity) if path]
+    options: dict[str, Any] = {"series": job.series, "exposures": job.exposures}
+    if job.named and stored.card.get("max_slice_mm"):
+        options["any_slices"] = True
 
     def recipe() -> dict[str, Any]:
         return {
             "input_sha256": [_input_digests(path, job.run) for path in inputs],
             "model_sha256": stored.digest,
             "source_sha256": software()["source_sha256"],
-            "options": {"series": job.series, "exposures": job.exposures},
+            "options": options,
         }
 
     if is_intact(job.folder, job.method):
@@ -86,6 +91,7 @@ def _segment(job: ScanJob, model: Any) -> tuple[Segmentation, Image | None]:
 
     from neurovasc.vessels.segment import segment_vessels
 
+    model = replace(model, max_slice_mm=None) if job.named else model
     series = read_time_series(job.scan, exposures=job.exposures, series=job.series)
     found = segment_vessels(series, model, cavity=read_mask(job.cavity) if job.cavity else None)
     return found, next(iter(series)) if series.source.corrected else None

@@ -153,7 +153,13 @@ def _parser() -> ArgumentParser:
             "input", type=Path, help="a scan (file, DICOM folder or zip) or a cohort table"
         )
     for child in (vessels, icac, annotate):
-        child.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")
+        child.add_argument(
+            "--model",
+            type=Path,
+            metavar="DIR",
+            help="default: the shipped model, where it clears its accuracy floors; 'shipped' takes "
+            "it elsewhere too",
+        )
         child.add_argument("--series", metavar="S", help="the DICOM series, as `inspect` lists it")
     for child in (vessels, annotate):
         child.add_argument(

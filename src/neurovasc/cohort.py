@@ -13,7 +13,7 @@ from neurovasc.io.cohort import is_table, read_cohort, set_aside
 from neurovasc.io.model import read_model
 from neurovasc.io.output import output_folder
 from neurovasc.io.table import write_table
-from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.shipped import choose_model
 from neurovasc.report.quality import write_quality_page
 
 #: What a worker needs for one scan of the papers' sizes.
@@ -41,14 +41,14 @@ def apply_method(
     vessels; a table has a column of that name.
     """
     input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
-    model = Path(model).absolute() if model else shipped_model(method)
+    named, model = bool(model), choose_model(method, model)
     read_model(model, method)  # a bad model is one error, not one for every row
     run = uuid.uuid4().hex
 
     def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
         options = (row.get("series") or series, row.get("exposures") or exposures)
         mask = row.get("cavity") if method == "vessels" else None
-        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run)
+        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run, named)
 
     if not is_table(input):
         if not input.exists():

@@ -29,6 +29,8 @@ def test_slices_at_which_it_missed_a_floor_are_refused_but_can_be_trained_for():
     with pytest.raises(InputError, match="accurate enough only up to"):
         model.check_voxels(thick)
     assert model.accepts(thick.spacing)
+    with pytest.raises(InputError, match=r"slices are 5\.00 mm"):
+        model.check_voxels(Grid.axial((8, 9, 9), 0.8), thickness=5)
 
 
 def test_the_card_was_measured_on_these_trees():

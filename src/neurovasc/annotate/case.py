@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from neurovasc.image import Grid, Image, reorient
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_scan, read_time_series
-from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.shipped import choose_model
 
 Method = Literal["vessels", "icac"]
 
@@ -151,7 +151,7 @@ def _came_from_model(mask: Path) -> bool:
 
 
 def _segment(row: dict[str, Any], source: Any, options: Options) -> Image:
-    folder = options.model or shipped_model(options.method)
+    folder = choose_model(options.method, options.model)
     if options.method == "icac":
         from neurovasc.icac.model import IcacModel
         from neurovasc.icac.segment import segment_icac
@@ -162,7 +162,9 @@ def _segment(row: dict[str, Any], source: Any, options: Options) -> Image:
     from neurovasc.vessels.segment import segment_vessels
 
     cavity = read_mask(row["cavity"]) if row.get("cavity") else None
-    return segment_vessels(source, VesselModel.load(folder), cavity=cavity).mask
+    model = VesselModel.load(folder)
+    model = replace(model, max_slice_mm=None) if options.model else model
+    return segment_vessels(source, model, cavity=cavity).mask
 
 
 def upright(image: Image) -> Image:

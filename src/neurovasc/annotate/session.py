@@ -13,7 +13,7 @@ from neurovasc.annotate.work import Work
 from neurovasc.errors import InputError
 from neurovasc.io.cohort import is_table, read_cohort
 from neurovasc.io.model import read_model
-from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.shipped import choose_model
 
 
 def annotate(
@@ -78,7 +78,7 @@ def start_work(input: Path, output_dir: Path, options: Options) -> Work:
             cohort[name] = cohort[name].replace("", value) if name in cohort else value
     if options.model or (options.from_model and "prediction" not in cohort):
         # A bad model is one error now, not one for every row after its scan has been read.
-        read_model(options.model or shipped_model(options.method), options.method)
+        read_model(choose_model(options.method, options.model), options.method)
     # The table of a single scan may be given back, and its work lies beside it.
     own = input.resolve() == output_dir.resolve() / TABLE and list(cohort["id"]) == ["scan"]
     return Work(Store(output_dir, cohort, single or own), options)

@@ -31,7 +31,7 @@ def _check_icac(scan: TimeSeries) -> None:
 
 def _check_vessels(scan: TimeSeries) -> None:
     if model := _model("vessels"):
-        model.check_voxels(scan.grid)
+        model.check_voxels(scan.grid, scan.source.slice_thickness)
 
 
 @cache

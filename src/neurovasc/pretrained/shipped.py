@@ -17,7 +17,16 @@ def shipped_model(method: str) -> Path:
     if not json.loads(path.read_bytes()).get("default", True):
         raise InputError(
             f"There is no default model for {method}: the shipped one missed an accuracy floor, "
-            f"as its model.json shows. {way_out} To use the shipped one all the same, name "
-            f"{path.parent}"
+            f"as its model.json shows. {way_out} To use the shipped one all the same, give "
+            "--model shipped."
         )
     return path.parent
+
+
+def choose_model(method: str, named: Path | str | None) -> Path:
+    """The folder that ``--model`` means. ``shipped`` is the package's, even under a floor."""
+    if not named:
+        return shipped_model(method)
+    if str(named) == "shipped" and not Path(named).is_dir():
+        return MODELS / method
+    return Path(named).absolute()

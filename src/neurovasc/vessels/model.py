@@ -48,8 +48,11 @@ class VesselModel:
         sides, (low, high) = np.sort(spacing), self.voxel_range
         return bool(np.all((sides >= low / VOXEL_TOLERANCE) & (sides <= high * VOXEL_TOLERANCE)))
 
-    def check_voxels(self, grid: Grid) -> None:
-        """Refuse other voxel sizes, for which the features mean something else."""
+    def check_voxels(self, grid: Grid, thickness: float | None = None) -> None:
+        """Refuse other voxel sizes, for which the features mean something else.
+
+        ``thickness`` is that of the acquired slices in mm, which may overlap.
+        """
         if not self.accepts(grid.spacing):
             own, low, high = (
                 " x ".join(f"{side:.2f}" for side in sides)
@@ -59,11 +62,13 @@ class VesselModel:
                 f"The scan's voxels are {own} mm, and the model was made for {low} to {high} mm. "
                 "Reconstruct the scan in that range, or train a model with vessels_train."
             )
-        if grid.spacing.max() > VOXEL_TOLERANCE * (self.max_slice_mm or np.inf) + 1e-4:
+        slices = max(grid.spacing.max(), thickness or 0)
+        if slices > VOXEL_TOLERANCE * (self.max_slice_mm or np.inf) + 1e-4:
             raise RefusedError(
-                f"The scan's slices are {grid.spacing.max():.2f} mm, and the model is accurate "
+                f"The scan's slices are {slices:.2f} mm, and the model is accurate "
                 f"enough only up to {self.max_slice_mm} mm. Use a thinner reconstruction, or "
-                "annotate parts of a few such scans and train on them with vessels_train."
+                "annotate parts of a few such scans and train on them with vessels_train. To "
+                "accept the lower accuracy on its card, name the model: --model shipped."
             )
 
     def save(self, folder: Path) -> None:

@@ -36,7 +36,7 @@ def segment_vessels(
     Refuses unknown exposures, severe motion, a scan without a contrast passage, and voxel sizes
     that the model was not made for. ``cavity`` replaces the one that the atlases would find.
     """
-    model.check_voxels(series.grid)
+    model.check_voxels(series.grid, series.source.slice_thickness)
     scan = prepare_scan(series, model.atlases, cavity)
     images, found = scan.images, classify(scan, model)
     upright = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
