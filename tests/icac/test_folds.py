@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurovasc.errors import InputError
-from neurovasc.icac.folds import group_rows, make_splits
+from neurovasc.icac.folds import make_splits
 from neurovasc.icac.presets import PAPER
+from neurovasc.io.participants import group_rows
 
 
 @given(st.lists(st.integers(0, 25), max_size=60), st.integers(2, 10), st.integers(0, 99))
@@ -18,6 +19,15 @@ def test_no_participant_is_on_two_sides_and_each_scan_is_tested_once(more, folds
         assert sum(map(len, sides)) == len(set(people))
         assert sorted(np.concatenate(split)) == list(range(len(people)))
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(len(people)))
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=12), st.integers(0, 99))
+def test_training_gets_calcium_first_and_validation_next(calcified, seed):
+    calcified = np.array(calcified)
+    (split,) = make_splits(np.arange(len(calcified)), 0, 0.24, seed, calcified)
+    assert sorted(np.concatenate(split)) == list(range(len(calcified)))
+    assert calcified[split.training].any() == (calcified.sum() > 0)
+    assert calcified[split.validation].any() == (calcified.sum() > 1)
 
 
 def test_the_papers_cohort_splits_as_in_the_paper():

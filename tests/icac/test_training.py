@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,21 @@ def test_only_changed_scans_are_aligned_again(table, cohort, monkeypatch):
     assert dataset.prepare_case(first, START, cohort.work).file == cohort.cases[0].file
     with pytest.raises(pytest.fail.Exception):
         dataset.prepare_case(first | {"reference": second["reference"]}, START, cohort.work)
+
+
+def test_a_reference_that_misses_all_calcium_is_not_learnt_as_none(table, tmp_path):
+    row = read_cohort(table).to_dict("records")[0]
+    scan = read_scan(row["scan"])
+    row["reference"] = write_image(scan.with_array(abs(scan.array - 30) < 2), tmp_path / "r.nii")
+    with pytest.raises(InputError, match="Nothing that the reference marks"):
+        dataset.prepare_case(row, START, tmp_path)
+
+
+def test_weights_under_their_floor_are_still_the_start(tmp_path, monkeypatch):
+    weights = {loss: {"kernel": np.ones(1)} for loss in TINY.losses}
+    replace(START, weights=weights, facts={"default": False}).save(tmp_path / "icac")
+    monkeypatch.setattr(shipped, "MODELS", tmp_path)
+    np.testing.assert_equal(starting_point().weights, weights)
 
 
 def test_cross_validation_predicts_each_scan_with_a_model_that_never_saw_it(cohort, tmp_path):

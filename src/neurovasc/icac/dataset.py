@@ -138,6 +138,11 @@ def _arrays(
 
     above = aligned.scan.array > THRESHOLD_HU
     calcium = reference.array & above
+    if reference.array.any() and not calcium.any():
+        raise InputError(
+            f"Nothing that the reference marks exceeds {THRESHOLD_HU} HU. Check that it belongs to "
+            "this scan, and is neither shifted nor mirrored."
+        )
     mask = carried(above)
     labels = np.clip(carried(calcium) / np.maximum(mask, 0.01), 0, 1)
     if not settings.soft_labels:

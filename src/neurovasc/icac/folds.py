@@ -1,11 +1,8 @@
 """Split a cohort by participant, so that nobody is both trained and tested on."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from neurovasc.errors import InputError
 
@@ -18,19 +15,18 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def group_rows(participants: Sequence[str], scans: Sequence[str]) -> np.ndarray:
-    """One number for all the rows that share a participant, or a scan's digest under two names."""
-    names = [f"participant {name.strip().casefold()}" for name in participants]
-    nodes, index = np.unique([*names, *(f"scan {scan}" for scan in scans)], return_inverse=True)
-    first, second = index.reshape(2, -1)
-    links = coo_array((np.ones(len(first)), (first, second)), shape=(len(nodes),) * 2)
-    return connected_components(links, directed=False)[1][first]
-
-
-def make_splits(groups: np.ndarray, folds: int, validation_share: float, seed: int) -> list[Split]:
+def make_splits(
+    groups: np.ndarray,
+    folds: int,
+    validation_share: float,
+    seed: int,
+    calcified: np.ndarray | None = None,
+) -> list[Split]:
     """One split for each fold; with ``folds=0``, a single one without test rows.
 
-    There are never more folds than participants.
+    There are never more folds than participants. Given which rows are ``calcified``, training
+    gets some calcium, and so does validation if there is more: without any, the epoch that marks
+    least would win.
     """
     rng = np.random.default_rng(seed)
     people = rng.permutation(np.unique(groups))
@@ -44,6 +40,17 @@ def make_splits(groups: np.ndarray, folds: int, validation_share: float, seed: i
     for test in np.array_split(people, min(folds, len(people))) if folds else [people[:0]]:
         rest = rng.permutation(np.setdiff1d(people, test))
         count = min(max(round(validation_share * len(rest)), 1), len(rest) - 1)
+        if calcified is not None:
+            _share_calcium(rest, count, groups[calcified])
         parts = rest[count:], rest[:count], test
         splits.append(Split(*(np.flatnonzero(np.isin(groups, part)) for part in parts)))
     return splits
+
+
+def _share_calcium(people: np.ndarray, count: int, calcified: np.ndarray) -> None:
+    """Swap one pair, in place, if the first ``count`` or the others lack calcium."""
+    places = np.flatnonzero(np.isin(people, calcified))
+    if len(places) and places[-1] < count:
+        people[[places[-1], -1]] = people[[-1, places[-1]]]
+    elif len(places) > 1 and places[0] >= count:
+        people[[0, places[0]]] = people[[places[0], 0]]

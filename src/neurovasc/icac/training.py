@@ -14,11 +14,12 @@ from neurovasc.cluster import spread
 from neurovasc.errors import InputError, describe_failure
 from neurovasc.icac.dataset import Case, prepare_case, read_row
 from neurovasc.icac.ensemble import fit_ensemble, scans_seen
-from neurovasc.icac.folds import Split, group_rows, make_splits
+from neurovasc.icac.folds import Split, make_splits
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, summarise
 from neurovasc.io.cohort import read_cohort, set_aside
 from neurovasc.io.output import output_folder
+from neurovasc.io.participants import group_rows
 from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image
 
@@ -144,7 +145,8 @@ def _splits(cohort: Cohort, start: IcacModel, folds: int, seed: int) -> list[Spl
         list(names.where(names != "", rows["id"])),
         [case.scan_digest for case in cohort.cases.values()],
     )
-    return make_splits(groups, folds, start.settings.validation_share, seed)
+    calcified = np.array([case.reference_mm3 > case.outside_mm3 for case in cohort.cases.values()])
+    return make_splits(groups, folds, start.settings.validation_share, seed, calcified)
 
 
 def _fit(start: IcacModel, cases: list[Case], split: Split, seed: int, work: Path) -> IcacModel:

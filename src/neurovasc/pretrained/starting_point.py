@@ -6,7 +6,7 @@ from pathlib import Path
 from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.presets import PRESETS, IcacSettings, fine_tuning
-from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.pretrained.shipped import choose_model
 from neurovasc.simulate.head import reference_image
 from neurovasc.simulate.head_anatomy import MEAN_CAROTID
 
@@ -44,9 +44,9 @@ def _choose(preset: str | None, model: Path | None) -> IcacModel:
         if preset not in PRESETS:
             raise InputError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
         return untrained(PRESETS[preset], preset)
-    try:
-        folder = model or shipped_model("icac")
-    except InputError:
+    # Weights that missed an accuracy floor are still a better start than random ones.
+    folder = choose_model("icac", model or "shipped")
+    if model is None and not (folder / "model.json").is_file():
         return _choose("siphon", None)
     trained = IcacModel.load(folder)
     return replace(trained, settings=fine_tuning(trained.settings))

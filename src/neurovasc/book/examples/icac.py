@@ -40,7 +40,7 @@ def example_cross_validation() -> Path:
 
 
 def example_model() -> Path:
-    """A model folder to demonstrate with: the shipped one, or else the first fold's toy."""
+    """A model folder to demonstrate with: the shipped one, or else the first fold's."""
     try:
         return shipped_model("icac")
     except InputError:
