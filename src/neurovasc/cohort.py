@@ -101,7 +101,7 @@ def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
     columns = [*_VOLUMES[job.method], "doubt"]
     if isinstance(result, Exception):
         reason = describe_failure(result, vars(job))
-        outcome = {"status": "failed", "reason": reason, "prediction": None}
+        outcome: dict[str, Any] = {"status": "failed", "reason": reason, "prediction": None}
         return outcome | dict.fromkeys(columns, float("nan"))
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}
     return outcome | {name: result[name] for name in columns}
