@@ -93,7 +93,8 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0",  # with None, two runs would compete for one port
+            scheduler_kwargs={"dashboard": False},
             # The memory manager would pause on memory-mapped scans, which cost nothing.
             memory_limit=0,
             silence_logs=logging.CRITICAL,

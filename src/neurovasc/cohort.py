@@ -102,6 +102,7 @@ def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
     if isinstance(result, Exception):
         reason = describe_failure(result, vars(job))
         outcome: dict[str, Any] = {"status": "failed", "reason": reason, "prediction": None}
-        return outcome | dict.fromkeys(columns, float("nan"))
+        return outcome | dict.fromkeys(columns, float("nan")) | {"method_notes": ""}
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}
-    return outcome | {name: result[name] for name in columns}
+    notes = {"method_notes": " ".join(result["notes"])}
+    return outcome | {name: result[name] for name in columns} | notes
