@@ -36,3 +36,5 @@ sphinx:
       search_bar_text: Search this book
       use_download_button: false
     myst_heading_anchors: 3
+    nb_code_prompt_hide: hide code
+    nb_code_prompt_show: code

@@ -35,6 +35,7 @@ def test_every_link_leads_somewhere_and_every_picture_has_alt_text():
     assert len(soups) > 40
     wrong = []
     for path, soup in soups.items():
+        wrong += [f"{path.name}: shows a local path"] * (str(ROOT) in soup.text)
         wrong += [f"{path.name}: no alt text" for image in soup("img") if not image.get("alt")]
         for link in (urlparse(tag["href"]) for tag in soup.select("a[href]")):
             target = (path.parent / unquote(link.path)).resolve() if link.path else path

@@ -88,12 +88,6 @@ def _execute(job: tuple[Path, Path, str, Path, Path]) -> float:
     shutil.rmtree(outputs, ignore_errors=True)
     os.environ.setdefault("NEUROVASC_CACHE", str(cache))
     notebook = execute_notebook(path, {"output_dir": str(outputs)})
-    for cell in notebook.cells:
-        if "solution" in cell.metadata.tags:
-            cell.metadata.tags.append("hide-cell")
-        for output in cell.get("outputs", ()):
-            if "image/png" in output.get("data", ()):  # myst-nb would drop its alt text
-                output.data = {"text/html": output_html(output)}
     nbformat.write(notebook, stamp.with_suffix(".ipynb"))
     stamp.write_text(key, encoding="utf-8")
     return time.monotonic() - started
@@ -107,12 +101,28 @@ def _stage(folder: Path) -> Path:
     shutil.copyfile(ROOT / "_config.yml", source / "_config.yml")
     (source / "notebooks").mkdir()
     for path in NOTEBOOKS.glob("*.ipynb"):
-        shutil.copyfile(folder / "executed" / path.name, source / "notebooks" / path.name)
+        notebook = nbformat.read(folder / "executed" / path.name, as_version=4)
+        _arrange_for_reading(notebook)
+        nbformat.write(notebook, source / "notebooks" / path.name)
     shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
     for name, text in generated_pages(folder / "outputs").items():
         (source / "book" / name).parent.mkdir(exist_ok=True)
         (source / "book" / name).write_text(text, encoding="utf-8")
     return source
+
+
+def _arrange_for_reading(notebook: nbformat.NotebookNode) -> None:
+    """Fold solutions, and code other than parameters and exercises."""
+    has_exercises = any("solution" in cell.metadata.tags for cell in notebook.cells)
+    for cell in notebook.cells:
+        tags = cell.metadata.tags
+        if "solution" in tags:
+            tags.append("hide-cell")
+        elif not (has_exercises or {"parameters", "hide-input"} & set(tags)):
+            tags.append("hide-input")
+        for output in cell.get("outputs", ()):
+            if "image/png" in output.get("data", ()):  # myst-nb would drop its alt text
+                output.data = {"text/html": output_html(output)}
 
 
 def _all_but_figures(folder: str, names: list[str]) -> list[str]:
