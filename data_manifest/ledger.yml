@@ -4,17 +4,17 @@
 meijs.table1: {private: false, note: "A survey of other work, with nothing to recompute."}
 meijs.table2: {notebook: vessels_observers, function: vessels.evaluate_cohort.compare_observers, shows: [table2]}
 meijs.table3: {notebook: vessels_evaluate, function: vessels.evaluate_cohort.evaluate_vessels, shows: [table3, table3_all_voxels]}
-meijs.figure1: {notebook: simulation, function: simulate.vessel_tree.grow_tree, shows: [vessels], note: "A projection of the WTV, not of the temporal maximum."}
-meijs.figure2: {notebook: simulation, function: simulate.vessel_decoys.place_implant, shows: [vessels], note: "With a clip. The [primer](primer.md) describes the other cases."}
+meijs.figure1: {notebook: simulation, function: simulate.perfusion.scan_perfusion, shows: [temporal_maximum]}
+meijs.figure2: {notebook: simulation, function: simulate.vessel_decoys.place_implant, shows: [difficulties]}
 meijs.figure3: {notebook: vessels_observers, function: report.vessel_scores.box_plot, shows: [dice]}
 meijs.figure4: {notebook: vessels_method, function: vessels.temporal.temporal_images, shows: [temporal], note: "Motion only, without beam hardening."}
 meijs.figure5: {notebook: vessels_method, function: report.viewer.viewer, shows: [result], note: The viewer at the end turns the tree in 3D.}
-meijs.figure6: {note: "Not drawn. The simulator can add a shunt, and the viewer shows any result."}
+meijs.figure6: {notebook: simulation, function: vessels.segment.segment_vessels, shows: [shunt], note: "Three cuts, without the 3D rendering."}
 meijs.figure7: {notebook: vessels_method, function: report.viewer.viewer, shows: [result], note: Zoom in on it in the viewer.}
 meijs.figure8: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [dice]}
 meijs.figure9: {notebook: vessels_evaluate, function: report.vessel_scores.box_plot, shows: [mhd]}
 meijs.figure10: {notebook: vessels_method, function: vessels.temporal.temporal_images, shows: [temporal]}
-meijs.figure11: {note: "Not drawn. The [primer](primer.md) describes them, and a cohort's `region` column gives them."}
+meijs.figure11: {notebook: simulation, function: simulate.perfusion.subvolumes, shows: [subvolumes], note: "As projections. The boxes are our reading of the paper's description."}
 meijs.figure12: {notebook: vessels_evaluate, function: report.flow.flow_chart, shows: [flow]}
 
 meijs.dice: &vessel_score {notebook: vessels_evaluate, function: vessels.evaluate.score_vessels}
