@@ -40,7 +40,8 @@ def cohort(tmp_path_factory):
     far[:, :, :25] = far[:, :, -25:] = True  # bone that no network sees: missed, not forgotten
     drawn = (case.reference.array | far) & (case.scan.array > 130)
     write_image(Image(drawn, case.scan.grid), folder / "reference.nii")
-    noise = np.random.default_rng(0).uniform(-1000, 1000, case.scan.grid.shape).astype(np.int16)
+    # A head's values without its shape: read as CT, and then impossible to align.
+    noise = np.random.default_rng(0).permuted(case.scan.array)
     write_image(Image(noise, case.scan.grid), folder / "noise.nii")
     rows = {"id": [*"abcde"], "participant": [*"xxyyz"], "scan": ["scan.nii"] * 4 + ["noise.nii"]}
     pd.DataFrame(rows).assign(reference="reference.nii").to_csv(folder / "cohort.csv", index=False)
@@ -65,7 +66,7 @@ def test_tuning_takes_whole_participants_and_a_failed_alignment_is_counted(resul
 def test_volumes_and_rules_follow_from_the_threshold(result, cohort):
     _, scan, drawn = cohort
     volumes = tables.volume_table(result)
-    assert volumes["Manual"].to_numpy() == pytest.approx(drawn.sum() * scan.grid.voxel_volume)
+    assert volumes["Reference"].to_numpy() == pytest.approx(drawn.sum() * scan.grid.voxel_volume)
     found = resample(result.examples[0].without_smoothing, scan.grid).array
     assert scan.array[found].min() > 130
     recall = tables.table_e2(result).set_index(["group", "measure"])["value"]

@@ -35,24 +35,24 @@ def test_lesions_of_known_masks(tmp_path):
     lesions = cohort_lesions(write_cohort(tmp_path, rows))[1]
     groups = lesion_groups(lesions)
     sizes = {name: sorted((g["volume_mm3"] / VOXEL).round()) for name, g in groups.items()}
-    assert sizes == {"Manual": [3, 4], "Automatic": [2, 5], "False": [5], "Missed": [4]}
-    assert sorted(groups["Manual"]["median_hu"]) == [150, 400]
+    assert sizes == {"Reference": [3, 4], "Automatic": [2, 5], "False": [5], "Missed": [4]}
+    assert sorted(groups["Reference"]["median_hu"]) == [150, 400]
     volumes = e6.lesion_volumes(lesions, ["free", "a"], lesion_edges(lesions, [0]))
     assert volumes[e6.UNION].tolist() == pytest.approx([0, (manual | automatic).sum() * VOXEL])
 
 
 def test_edges_are_percentiles_of_volume_and_histograms_lose_nothing(study):
     lesions = study[0]
-    edges, manual = lesion_edges(lesions), lesion_groups(lesions)["Manual"]
+    edges, manual = lesion_edges(lesions), lesion_groups(lesions)["Reference"]
     share = manual["volume_mm3"] / manual["volume_mm3"].sum()
     for level, hu in zip(edges.percentiles[1:], edges.median_hu[1:], strict=True):
         assert share[manual["median_hu"] < hu].sum() <= level / 100
         assert share[manual["median_hu"] <= hu].sum() >= level / 100
     bins, summary = histograms(lesions, edges), lesion_summary(lesions)
     totals = bins.groupby("lesions")["percent"].sum()
-    assert totals[["Manual", "False", "Missed"]].tolist() == pytest.approx([100] * 3)
+    assert totals[["Reference", "False", "Missed"]].tolist() == pytest.approx([100] * 3)
     volume = summary["volume_mm3"]
-    assert totals["Automatic"] == pytest.approx(100 * volume["Automatic"] / volume["Manual"])
+    assert totals["Automatic"] == pytest.approx(100 * volume["Automatic"] / volume["Reference"])
     corner = bins.query("lesions == 'False' and volume_percentile >= 10 and hu_percentile >= 10")
     assert corner["percent"].sum() == pytest.approx(summary.at["False", "large_and_dense_percent"])
 
@@ -76,7 +76,7 @@ def test_each_grid_equals_lifelines_on_lesions_filtered_one_by_one(study):
     size, hu = lesions["volume_mm3"], lesions["median_hu"]
     reach = (size >= v10) & (hu >= h50)
     rules = {
-        "manual": (50, ~auto & reach),
+        "reference": (50, ~auto & reach),
         "automatic": (50, auto & reach),
         "false_removed": (50, auto & (reach | ~alone)),
         "dense_added": (50, auto | (alone & reach)),
@@ -90,6 +90,6 @@ def test_each_grid_equals_lifelines_on_lesions_filtered_one_by_one(study):
         assert cells.at[(grid, 10, level), "hazard_ratio"] == pytest.approx(expected, rel=1e-3)
     ratio = cells["hazard_ratio"]
     assert cells.at[("automatic", 10, 50), "difference_same"] == pytest.approx(
-        ratio["automatic", 10, 50] - ratio["manual", 10, 50]
+        ratio["automatic", 10, 50] - ratio["reference", 10, 50]
     )
-    assert pd.isna(cells.at[("manual", 0, 0), "p"])
+    assert pd.isna(cells.at[("reference", 0, 0), "p"])

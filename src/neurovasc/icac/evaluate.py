@@ -129,7 +129,7 @@ class IcacEvaluation:
             scan = cases[n].read_scan()
             examples[f"{rank}: {cases[n].row['id']}"] = {
                 "scan": scan,
-                "Manual": circled_calcium(cases[n].read("reference"), scan),
+                "Reference": circled_calcium(cases[n].read("reference"), scan),
                 "Automatic": cases[n].read("prediction"),
             }
         return examples

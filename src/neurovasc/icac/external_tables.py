@@ -39,7 +39,7 @@ def volume_table(test: ExternalTest) -> pd.DataFrame:
     columns = {}
     for name, part in _conditions(test).items():
         part = part.set_index(["id", "ensemble"])
-        columns["Manual"] = part["tp_mm3"] + part["fn_mm3"]
+        columns["Reference"] = part["tp_mm3"] + part["fn_mm3"]
         columns[name] = part["tp_mm3"] + part["fp_mm3"]
     return pd.DataFrame(columns)
 
@@ -54,8 +54,8 @@ def agreement_table(
     """
     parts = [part for _, part in volume_table(test).groupby("ensemble")]
     statistics = {
-        "ICC": lambda part, name: icc(part[["Manual", name]], replications, seed),
-        "Spearman": lambda part, name: spearman(part["Manual"], part[name], replications, seed),
+        "ICC": lambda part, name: icc(part[["Reference", name]], replications, seed),
+        "Spearman": lambda part, name: spearman(part["Reference"], part[name], replications, seed),
     }
     rows = []
     for name in (WITH, WITHOUT):

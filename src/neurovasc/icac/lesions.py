@@ -1,6 +1,6 @@
 """Appendix E5: calcium as separate lesions, each with a volume and an attenuation.
 
-A lesion table has a row for each lesion: ``id``, ``source`` (``manual`` or ``automatic``),
+A lesion table has a row for each lesion: ``id``, ``source`` (``reference`` or ``automatic``),
 ``volume_mm3``, ``median_hu``, and ``shared_mm3``, the part that the other mask also holds.
 """
 
@@ -28,9 +28,13 @@ def find_lesions(scan: Image, reference: Image, prediction: Image) -> pd.DataFra
     """The 26-connected lesions of both masks. The reference keeps only voxels above 130 HU."""
     images = round_the_calcium({"reference": reference, "prediction": prediction}, scan)
     hu, voxel = images["scan"].array, images["scan"].grid.voxel_volume
-    manual, automatic = images["reference"].array & (hu > THRESHOLD_HU), images["prediction"].array
+    reference = images["reference"].array & (hu > THRESHOLD_HU)
+    automatic = images["prediction"].array
     parts = []
-    for source, mask, other in (("manual", manual, automatic), ("automatic", automatic, manual)):
+    for source, mask, other in (
+        ("reference", reference, automatic),
+        ("automatic", automatic, reference),
+    ):
         labels = ndimage.label(mask, np.ones((3, 3, 3)))[0][mask]
         voxels = pd.DataFrame({"hu": hu[mask].astype(float), "shared": other[mask]}).groupby(labels)
         values = (
@@ -56,13 +60,13 @@ def cohort_lesions(cohort: Path, decisions: Path | None = None) -> tuple[Cases, 
 
 
 def lesion_groups(lesions: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Manual and automatic lesions; then those of each that share no voxel with the other mask."""
-    manual, alone = lesions["source"] == "manual", lesions["shared_mm3"] == 0
+    """Reference and automatic lesions; then those that share no voxel with the other mask."""
+    reference, alone = lesions["source"] == "reference", lesions["shared_mm3"] == 0
     return {
-        "Manual": lesions[manual],
-        "Automatic": lesions[~manual],
-        "False": lesions[~manual & alone],
-        "Missed": lesions[manual & alone],
+        "Reference": lesions[reference],
+        "Automatic": lesions[~reference],
+        "False": lesions[~reference & alone],
+        "Missed": lesions[reference & alone],
     }
 
 
@@ -76,18 +80,20 @@ class Edges:
 
 
 def lesion_edges(lesions: pd.DataFrame, percentiles: Sequence[float] = PERCENTILES) -> Edges:
-    """Percentiles of the manual lesions, weighted by volume.
+    """Percentiles of the reference lesions, weighted by volume.
 
-    The lesions below the 10th percentile hold at most a tenth of all manual volume.
+    The lesions below the 10th percentile hold at most a tenth of all reference volume.
     """
-    manual = lesion_groups(lesions)["Manual"]
-    if manual.empty:
+    reference = lesion_groups(lesions)["Reference"]
+    if reference.empty:
         raise InputError("The references hold no calcium above 130 HU, so there are no lesions.")
     if not all(0 <= percentile < 100 for percentile in percentiles):
         raise InputError(f"percentiles are {list(percentiles)}. Give numbers from 0 to below 100.")
     levels = sorted({0, *percentiles})
     volume, hu = (
-        np.percentile(manual[name], levels, weights=manual["volume_mm3"], method="inverted_cdf")
+        np.percentile(
+            reference[name], levels, weights=reference["volume_mm3"], method="inverted_cdf"
+        )
         for name in ("volume_mm3", "median_hu")
     )
     volume[0] = hu[0] = -np.inf
@@ -97,7 +103,7 @@ def lesion_edges(lesions: pd.DataFrame, percentiles: Sequence[float] = PERCENTIL
 def histograms(lesions: pd.DataFrame, edges: Edges) -> pd.DataFrame:
     """Figure E5: the percentage of volume in each bin, for each of :func:`lesion_groups`.
 
-    Manual and automatic lesions are shares of the manual volume; the others, of their own.
+    Reference and automatic lesions are shares of the reference volume; the others, of their own.
     """
     groups, parts = lesion_groups(lesions), []
     bins = pd.MultiIndex.from_product(
@@ -110,7 +116,7 @@ def histograms(lesions: pd.DataFrame, edges: Edges) -> pd.DataFrame:
             for column in ("volume_mm3", "median_hu")
         )
         np.add.at(sums, at, group["volume_mm3"].to_numpy(float))
-        total = groups["Manual" if name == "Automatic" else name]["volume_mm3"].sum()
+        total = groups["Reference" if name == "Automatic" else name]["volume_mm3"].sum()
         percent = 100 * sums.ravel() / (total or np.nan)
         parts.append(pd.DataFrame({"lesions": name, "percent": percent}, bins).reset_index())
     return pd.concat(parts, ignore_index=True)

@@ -16,22 +16,22 @@ from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
 from neurovasc.stats.follow_up import FollowUp
 from neurovasc.stats.survival import check_covariates, fit_cox
 
-MANUAL, AUTOMATIC, UNION = "Manual", "Automatic", "Union of manual and automatic"
+REFERENCE, AUTOMATIC, UNION = "Reference", "Automatic", "Union of reference and automatic"
 DENSE_ADDED = "Automatic, with missed lesions from the median attenuation up"
 FAINT_ADDED = "Automatic, with missed lesions below the 30th percentile of attenuation"
 #: The grids. ``dense_added`` takes missed lesions from the start of a bin up, and ``faint_added``
 #: those below its end; the others keep the lesions that reach the start of both bins.
-GRIDS = ("manual", "automatic", "false_removed", "dense_added", "faint_added")
+GRIDS = ("reference", "automatic", "false_removed", "dense_added", "faint_added")
 
 
 @dataclass(frozen=True)
 class LesionRisk:
-    """Hazard ratios per SD, each with its interval and the paired test against manual volume."""
+    """Hazard ratios per SD, each with its interval and the paired test against reference volume."""
 
     #: A row for each whole measure, such as the union.
     measures: pd.DataFrame
     #: A row for each cell of each of :data:`GRIDS`. ``difference_same`` and ``p_same`` compare
-    #: with the manual volume under the same thresholds.
+    #: with the reference volume under the same thresholds.
     grids: pd.DataFrame
     edges: Edges
 
@@ -52,14 +52,14 @@ def lesion_volumes(lesions: pd.DataFrame, ids: Sequence[str], edges: Edges) -> p
 
     A cell's name is ``(grid, volume percentile, attenuation percentile)``.
     """
-    manual, automatic, _, missed = (
+    reference, automatic, _, missed = (
         _Lesions(group, ids) for group in lesion_groups(lesions).values()
     )
     found, hu = automatic.total(), lesion_edges(lesions, [30, 50]).median_hu
     columns: dict[Hashable, np.ndarray] = {
-        MANUAL: manual.total(),
+        REFERENCE: reference.total(),
         AUTOMATIC: found,
-        UNION: found + manual.total(volumes=manual.volume - manual.shared),
+        UNION: found + reference.total(volumes=reference.volume - reference.shared),
         DENSE_ADDED: found + missed.total(missed.hu >= hu[2]),
         FAINT_ADDED: found + missed.total(missed.hu < hu[1]),
     }
@@ -68,8 +68,8 @@ def lesion_volumes(lesions: pd.DataFrame, ids: Sequence[str], edges: Edges) -> p
     bins = range(len(edges.percentiles))
     for grid, i, j in product(GRIDS, bins, bins):
         start = edges.volume_mm3[i], edges.median_hu[j]
-        if grid in ("manual", "automatic"):
-            group = manual if grid == "manual" else automatic
+        if grid in ("reference", "automatic"):
+            group = reference if grid == "reference" else automatic
             volume = group.total(group.reach(*start))
         elif grid == "false_removed":
             volume = automatic.total(automatic.reach(*start) | (automatic.shared > 0))
@@ -111,11 +111,11 @@ def lesion_risk(
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([fit.value, fit.low, fit.high])
         row = {"hazard_ratio": ratio, "low": low, "high": high, "failed_fits": fit.failed}
-        row["difference"], row["p"] = _against(fit, fits[MANUAL])
+        row["difference"], row["p"] = _against(fit, fits[REFERENCE])
         if isinstance(name, tuple):
             grid, *cell = name
             if grid in ("automatic", "false_removed"):
-                row["difference_same"], row["p_same"] = _against(fit, fits["manual", *cell])
+                row["difference_same"], row["p_same"] = _against(fit, fits["reference", *cell])
             cells.append(
                 dict(zip(("grid", "volume_percentile", "hu_percentile"), name, strict=True)) | row
             )

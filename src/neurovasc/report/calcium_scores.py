@@ -74,16 +74,16 @@ def sigma_plot(search: pd.DataFrame, chosen: float) -> Figure:
 
 def volume_plot(volumes: pd.DataFrame) -> Figure:
     """Each other column against ``Manual``, with the line on which they would be equal."""
-    others = [name for name in volumes if name != "Manual"]
+    others = [name for name in volumes if name != "Reference"]
     figure, axes = plt.subplots(
         1, len(others), figsize=(3.8 * len(others), 3.6), sharey=True, squeeze=False
     )
     for ax, name in zip(axes[0], others, strict=True):
         ax.axline((0, 0), slope=1, color=GREY, linewidth=1)
         sns.scatterplot(
-            x=volumes["Manual"].to_numpy(), y=volumes[name].to_numpy(), alpha=0.6, ax=ax
+            x=volumes["Reference"].to_numpy(), y=volumes[name].to_numpy(), alpha=0.6, ax=ax
         )
-        ax.set(xlabel="Manual volume (mm³)", ylabel="Automatic volume (mm³)", title=name)
+        ax.set(xlabel="Reference volume (mm³)", ylabel="Automatic volume (mm³)", title=name)
     return figure
 
 

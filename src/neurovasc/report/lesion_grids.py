@@ -17,12 +17,12 @@ Panel = tuple[pd.DataFrame, str, str | None]
 
 
 def histogram_plot(histograms: pd.DataFrame, edges: Edges) -> Figure:
-    """Figure E5. Manual and automatic lesions share one scale, false and missed ones another."""
+    """Figure E5. Reference and automatic lesions share a scale, as do false and missed ones."""
     figure, axes = plt.subplots(2, 2, figsize=(10.5, 9))
     for n, (name, part) in enumerate(histograms.groupby("lesions", sort=False)):
-        pair = ["Manual", "Automatic"] if n < 2 else ["False", "Missed"]
+        pair = ["Reference", "Automatic"] if n < 2 else ["False", "Missed"]
         top = np.fmax(histograms.loc[histograms["lesions"].isin(pair), "percent"].max(), 0.1)
-        label = f"% of {'manual' if n < 2 else str(name).lower()} volume"
+        label = f"% of {'reference' if n < 2 else str(name).lower()} volume"
         cells = _cells(part, "percent").replace(0, np.nan)
         _heat(axes.flat[n], cells, edges, label, cmap="viridis", vmin=0, vmax=top)
         axes.flat[n].set_title(f"{name} lesions")
@@ -56,10 +56,10 @@ def grid_plot(panels: Mapping[str, Panel], edges: Edges, *, below: bool = False)
 
 
 def pair(title: str, grid: pd.DataFrame) -> dict[str, Panel]:
-    """The panels of one grid: its hazard ratios, and their difference from the manual volume's."""
+    """The panels of one grid: its hazard ratios, and their difference from the reference's."""
     return {
         title: (grid, "hazard_ratio", None),
-        "Less all manual calcium": (grid, "difference", "p"),
+        "Minus that of the whole reference": (grid, "difference", "p"),
     }
 
 

@@ -94,7 +94,7 @@ def kaplan_meier_plot(follow_up: FollowUp, measures: pd.DataFrame, time_label: s
         ax.set_xlabel(f"Follow-up ({time_label})", parse_math=False)
         ax.set_ylabel("Share with an event")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-        ax.legend(title="Group: events of people", frameon=False, loc="upper left")
+        ax.legend(title="Range of values: events of n", frameon=False, loc="upper left")
     axes[0, 0].set_ylim(0, min(1.02, 1.3 * axes[0, 0].get_ylim()[1]))  # room for the legends
     for ax in axes.flat[measures.shape[1] :]:
         ax.set_axis_off()

@@ -9,7 +9,7 @@ from neurovasc.simulate.outcomes import draw_volumes, simulate_outcomes
 def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A lesion table as :mod:`neurovasc.icac.lesions` describes it, and a table of outcomes.
 
-    Risk follows the manual volume, by construction. The automatic mask misses some lesions, the
+    Risk follows the reference volume, by construction. The automatic mask misses some lesions, the
     small ones most, errs in the size of the others, and adds small, faint false ones.
     """
     rng = np.random.default_rng([seed, 4])
@@ -26,7 +26,7 @@ def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.Data
     false_volume = rng.lognormal(0.3, 1.2, len(false_owner))
     false_hu = 131 + 22 * false_volume**0.28 * rng.lognormal(0, 0.5, len(false_owner))
     parts = [
-        (ids[owner], "manual", volume, hu, shared),
+        (ids[owner], "reference", volume, hu, shared),
         (ids[owner[found]], "automatic", automatic[found], hu[found], shared[found]),
         (ids[false_owner], "automatic", false_volume, false_hu, 0.0),
     ]
