@@ -20,8 +20,8 @@ _GOALS = {
 }
 
 _LOOKS = (
-    "While the shipped model was made, ge_tilted was scored once and looked at once, both with the "
-    "finished weights. Nothing was changed afterwards."
+    "While the shipped model was made, its result on ge_tilted was looked at once, with the "
+    "finished weights. No weight or setting was changed afterwards."
 )
 
 
@@ -60,8 +60,15 @@ def write_card(
         return [{column: key, **summarise_trials(rows)} for key, rows in trials.groupby(column)]
 
     thin, *_, thick = thicknesses = by("thickness_mm")
+    weak = [
+        f"At {row['thickness_mm']:g} mm slices it is under our floors for accuracy, which it meets "
+        "only on average over all slices: use a thinner reconstruction where there is one."
+        for row in thicknesses
+        if not all(goal["floor_met"] for goal in judge(row | test_head))
+    ]
+    default = all(row["floor_met"] for row in targets)
     return {
-        "default": all(row["floor_met"] for row in targets),
+        "default": default,
         "command": f"python -m neurovasc.pretrained.icac -o MODEL --work WORK --seed {recipe.seed}",
         "seed": recipe.seed,
         "recipe": recipe.model_dump(),
@@ -93,6 +100,7 @@ def write_card(
             f"On simulated calcium in left-out heads, F1 was {thin['f1']:.2f} at "
             f"{thin['thickness_mm']:g} mm slices and {thick['f1']:.2f} at "
             f"{thick['thickness_mm']:g} mm; expect less on patients.",
+            *(weak if default else ["It is under our floors for accuracy, and so is no default."]),
             f"It reported {overall['false_mm3']:.1f} mm3 on average in left-out heads without "
             "calcium, so a small volume does not prove that there is any.",
             "Volumes above 130 HU change with slice thickness and kernel: compare like with like.",

@@ -62,7 +62,9 @@ def cavities_figure(rows: Mapping[str, tuple[Image, Image]]) -> Figure:
     for column, (name, (scan, cavity)) in zip(axes.T, rows.items(), strict=True):
         at = cavity.grid.to_points(np.argwhere(cavity.array).mean(axis=0))
         for ax, plane in zip(column, PLANES, strict=True):
-            draw_slice(ax, scan, plane, at, window=_BRAIN_WINDOW, contours={"cavity": cavity})
+            draw_slice(
+                ax, scan, plane, at, window=_BRAIN_WINDOW, contours={"cavity": cavity}, size_mm=230
+            )
         column[0].set_title(name)
     add_legend(figure)
     return figure
