@@ -80,7 +80,7 @@ def rescan(head: Anatomy, thickness: float, draws: int, seed: list[int]) -> Iter
 
 def score_trial(trial: Trial, model: IcacModel) -> dict[str, Any]:
     """The volumes in mm^3 that the figures are made of, or why the scan was refused."""
-    row = {"kernel": trial.scan.source.kernel, "bare": trial.bare, "refused": ""}
+    row: dict[str, Any] = {"kernel": trial.scan.source.kernel, "bare": trial.bare, "refused": ""}
     try:
         aligned = align(trial.scan, model)
     except RefusedError as error:

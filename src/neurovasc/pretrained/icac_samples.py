@@ -22,7 +22,7 @@ from neurovasc.simulate.calcium import (
     label_calcium,
 )
 from neurovasc.simulate.head import make_head
-from neurovasc.simulate.scanner import Protocol, add_noise, blur
+from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 
 #: A box round each siphon.
 CROP = CropSettings(shape=(56, 56, 88), spacing=0.7, centre=(0, 4, -2), mirror=True)
@@ -35,7 +35,8 @@ _GRID_BLUR = 0.25  # mm; what drawing on SITE costs
 def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> Protocol:
     """Any clinical protocol. Thin slices and sharp kernels come with more noise."""
     thickness = thickness or float(np.exp(rng.uniform(np.log(0.5), np.log(5.8))))
-    kernel = ("soft", "soft", "medium", "medium", "sharp")[rng.integers(5)]
+    kernels: list[Kernel] = ["soft", "soft", "medium", "medium", "sharp"]
+    kernel = kernels[rng.integers(5)]
     noise = {"soft": 7, "medium": 11, "sharp": 28}[kernel] * np.exp(rng.normal(0, 0.4))
     return Protocol(
         pixel=rng.uniform(0.4, 0.6) if rng.random() < 0.8 else rng.uniform(0.6, 1.0),

@@ -65,7 +65,8 @@ def simulate_icac(
 
     # A taller field reaches up to the vertex, not down into the neck.
     centre = (0, 8, max(0.0, field[0] / 2 - 55))
-    grid = Grid.axial(np.round(np.divide(field, protocol.spacing)), protocol.spacing, centre)
+    shape = np.round(np.divide(field, protocol.spacing)).tolist()
+    grid = Grid.axial(shape, protocol.spacing, centre)
     fine = grid.with_spacing(np.clip(protocol.spacing, 0.5, 0.8))
     rest = blur(head.render(fine, pose), protocol, grid)
     own, other = (blur(part.render(fine, pose), protocol, grid).array for part in (calcium, decoys))
