@@ -1,4 +1,4 @@
-"""Draw the picture of the README and the book's first page: both shipped models, on simulated scans."""
+"""Draw the picture of the README and the first page: both shipped models on simulated scans."""
 
 from dataclasses import replace
 

@@ -27,9 +27,10 @@ def store(name, results):
     """
     cpu = cpuinfo.get_cpu_info()
     vectors = "AVX-512" if "avx512f" in cpu.get("flags", []) else "no AVX-512"
+    machine = cpu.get("brand_raw", "?"), f"{os.cpu_count()} cores", vectors, platform.system()
     record = {
         "command": " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]]),
-        "machine": f"{cpu.get('brand_raw')}, {os.cpu_count()} cores, {vectors}, {platform.system()}",
+        "machine": ", ".join(machine),
         "results": results,
     }
     text = json.dumps(record, indent=1, default=lambda value: value.tolist())

@@ -7,6 +7,7 @@ _SCALING = {
     "seconds for each": "{seconds_per_scan:.2f}",
     "peak GB, all processes": "{peak_gb:.2f}",
 }
+_EVERYDAY = {"job": "{job}", "size": "{size}", "seconds": "{seconds:.2f}"}
 _CLICKS = {
     "method": "{method}",
     "tool": "{tool}",
@@ -37,6 +38,7 @@ def measured_tables() -> dict[str, str]:
         "speed_ratios.txt": summary,
         "speed_details.txt": details,
         "scaling.txt": _table("scaling", "cohorts", _SCALING),
+        "everyday.txt": _table("everyday", "jobs", _EVERYDAY),
         "clicks.txt": _table("speed_annotate", "clicks", _CLICKS),
     }
 
