@@ -80,7 +80,7 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
 
     memory = min(MEMORY_LIMIT, psutil.virtual_memory().available)
     workers = max(1, min(CPU_COUNT, jobs, int(memory / 1e9 / memory_gb)))
-    config = {
+    config: dict[str, Any] = {
         # Dask's own choice would leak into this process, and makes large arrays slow to allocate.
         "distributed.nanny.pre-spawn-environ": {},
         # Compiled code may hold the interpreter for long; a silent worker is not a dead one.

@@ -52,7 +52,8 @@ def subvolume_projections(vessels: Image, region: Image, names: Mapping[int, str
     """A vessel mask from below and from the side, with each named label of ``region`` outlined."""
     boxes = {f"{n}: {name}": region.with_array(region.array == n) for n, name in names.items()}
     figure, axes = plt.subplots(1, 2, figsize=(8.4, 4), width_ratios=(1, 1.5))
-    for ax, plane in zip(axes, ("axial", "sagittal"), strict=True):
+    planes: tuple[Plane, Plane] = ("axial", "sagittal")
+    for ax, plane in zip(axes, planes, strict=True):
         draw_projection(ax, vessels, plane, window=(0, 1.4), contours=boxes, title=plane.title())
         for outline in ax.collections:
             outline.set_linewidth(1.5)

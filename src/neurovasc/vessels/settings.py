@@ -27,8 +27,9 @@ class VesselSettings(Settings):
     #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.
     sampling: Literal["balanced", "candidates"] = "balanced"
     sample_share: float = Field(default=0.1, gt=0, le=1)
-    #: Folds of patients for the operating point; None leaves out one patient at a time.
-    folds: int | None = Field(default=None, ge=2)
+    #: Up to this many patients (the paper has 19), each is left out alone. More are left out in
+    #: groups, or the time would grow with the square of the cohort.
+    folds: int = Field(default=20, ge=2)
     #: Trees in each fold's forest; None for as many as in the final one.
     fold_trees: int | None = Field(default=None, ge=1)
     #: How many false vessel voxels a missed one counts as, in choosing the operating point.

@@ -135,7 +135,7 @@ def cross_validate(
             "The operating point is chosen on a patient who was left out of training, so training "
             "needs at least two. Annotate a part of another patient's scan."
         )
-    count = min(settings.folds or len(patients), len(patients))
+    count = min(settings.folds, len(patients))
     folds = np.array([patients.index(patient) % count for patient in names])
     columns = [index for index, name in enumerate(FEATURES) if name not in without]
     jobs = [
