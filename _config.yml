@@ -27,6 +27,7 @@ sphinx:
       - sphinxcontrib.bibtex
     autodoc_default_options: {exclude-members: model_config}
     autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
     autodoc_mock_imports: [napari, qtpy, magicgui]
     bibtex_reference_style: author_year
     html_static_path: [book/_static]

@@ -59,7 +59,7 @@ def test_matches(shift, matches):
     assert Grid.axial(GRID.shape, GRID.spacing, GRID.centre + shift).matches(GRID) == matches
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_reorient_is_a_view_in_axial_order(order):
     found = reorient(turned(SCAN, order, (-1, 1, -1)))
     assert found.grid.matches(GRID) and np.shares_memory(found.array, SCAN.array)

@@ -54,7 +54,7 @@ def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
     _scans_without_references(tmp_path)
     user = Path(__file__).parents[1] / "support/window.py"
     command = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", sys.executable, user, tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=280)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=280)
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
     assert "2 finished, 0 in progress" in done.stdout

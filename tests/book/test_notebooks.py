@@ -28,7 +28,7 @@ def test_a_notebook_is_stripped_and_papermill_knows_its_parameters(path):
 def test_plain_papermill_stops_on_a_misspelt_name(tmp_path):
     command = [sys.executable, "-m", "papermill", NOTEBOOKS / "agreement.ipynb", "done.ipynb"]
     command += ["-p", "colums", "a,b", "-p", "output_dir", "out"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert result.returncode != 0
     assert "Did you mean 'columns'?" in result.stderr
     assert not (tmp_path / "out").exists()

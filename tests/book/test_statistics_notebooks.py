@@ -16,7 +16,7 @@ def papermill(folder, name, **parameters):
     options = [word for item in parameters.items() for word in ("-p", *map(str, item))]
     notebook = ROOT / "notebooks" / f"{name}.ipynb"
     command = [sys.executable, "-m", "papermill", notebook, "run.ipynb", "-p", "output_dir", "out"]
-    done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([*command, *options], cwd=folder, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr[-2000:]
     cells = json.loads((folder / "run.ipynb").read_text(encoding="utf-8"))["cells"]
     shown = json.dumps([cell.get("outputs") for cell in cells])

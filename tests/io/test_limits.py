@@ -59,7 +59,9 @@ def test_huge_claims_are_refused_under_a_memory_cap(tmp_path, monkeypatch):
     for threads in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # each reserves address space
         monkeypatch.setenv(threads, "1")
     command = [sys.executable, "-c", UNDER_A_CAP, *paths]
-    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    said = subprocess.run(
+        command, capture_output=True, encoding="utf-8", check=True
+    ).stdout.splitlines()
     for path, message in zip(paths, said, strict=True):
         assert message.startswith(str(path))
         assert expected.get(path.name, "over the limit of 1,000,000,000 voxels") in message

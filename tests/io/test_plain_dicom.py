@@ -1,5 +1,6 @@
 """DICOM with the fewest tags, written without the helpers that the other tests share."""
 
+import locale
 import os
 import zipfile
 from itertools import count
@@ -149,7 +150,11 @@ def test_nameless_patients_without_a_study_uid_are_not_merged(tmp_path):
         read_scan(tmp_path)
 
 
-def test_slices_written_by_itk_each_with_a_study_uid_of_its_own(tmp_path):
+def test_slices_written_by_itk_each_with_a_study_uid_of_its_own(tmp_path, request):
+    # ITK's DICOM writer leaves the process in the C locale.
+    before = locale.setlocale(locale.LC_ALL)
+    request.addfinalizer(lambda: locale.setlocale(locale.LC_ALL, before))
+
     def write_series(array, uid):
         writer = sitk.ImageFileWriter()
         writer.KeepOriginalImageUIDOn()

@@ -13,7 +13,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # It announces oneDNN on the process's standard error whatever the log level.
 _stderr = os.dup(2)
 try:
-    with Path(os.devnull).open("w") as _nowhere:
+    with Path(os.devnull).open("wb") as _nowhere:
         os.dup2(_nowhere.fileno(), 2)
     import keras
     from keras import ops

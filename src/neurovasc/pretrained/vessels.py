@@ -47,6 +47,7 @@ LIMITS = [
     "It has not been compared with clinical annotations.",
     "Vessels thinner than a voxel are missed. In thick slices that is most of them, and "
     "slight motion spoils the mask.",
+    "A coil and the streaks next to it can be taken for vessel.",
 ]
 
 
