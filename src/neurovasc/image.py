@@ -97,8 +97,6 @@ class Source:
     series: str | None = None
     kernel: str | None = None
     slice_thickness: float | None = None
-    #: The largest step between acquired slices, before any correction, in mm.
-    largest_step: float | None = None
     tilt_degrees: float = 0.0
     #: Tilted or uneven slices were resampled, so the grid is not the file's own.
     corrected: bool = False

@@ -124,11 +124,11 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
 def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):
     with pytest.raises(RefusedError, match=r"6\.0 mm thick"):
         align(blur(case.scan, Protocol(0.6, 6)), model, aligned.alignment)
-    overlapping = replace(case.scan, source=Source(slice_thickness=8, largest_step=1))
+    overlapping = replace(case.scan, source=Source(slice_thickness=8))
     with pytest.raises(RefusedError, match=r"8\.0 mm thick"):
         align(overlapping, model, aligned.alignment)
     heights = (*range(-40, 24, 4), *range(24, 100, 7))
-    uneven = replace(case.scan, source=Source(positions=heights, largest_step=7, slice_thickness=4))
+    uneven = replace(case.scan, source=Source(positions=heights, slice_thickness=4))
     assert align(uneven, model, aligned.alignment).slice_mm == 4
     with pytest.raises(InputError, match="slice missing"):
         align(replace(case.scan, source=Source(gaps=((-1, 1),))), model, aligned.alignment)

@@ -209,7 +209,7 @@ def test_irregular_steps_give_each_slice_its_share(tmp_path):
 
 def test_acquired_step_is_local(tmp_path):
     found = read_scan(save(at_heights([0, 2, 4, 6, 8, 13, 18, 23]), tmp_path))
-    assert found.grid.spacing[0] == 2 and found.source.largest_step == 5
+    assert found.grid.spacing[0] == 2 and np.diff(found.source.positions).max() == 5
     assert acquired_step(found, [[0, 0, 1], [0, 0, 7]]) == 2
     assert acquired_step(found, [[0, 0, 1], [0, 0, 9]]) == 5
     overlapping = read_scan(save(at_heights(range(8), SliceThickness=3), tmp_path))

@@ -109,7 +109,7 @@ class Store:
         return cells | {"annotation": "finished" if saved.finished else "in progress"}
 
     def _keep_earlier(self, folder: Path, names: list[str]) -> None:
-        """Before this session first replaces files, copy them to ``earlier/<time>/``."""
+        """Before this window first replaces files, copy them to ``earlier/<time>/``."""
         folder.mkdir(parents=True, exist_ok=True)
         paths = [folder / name for name in names if folder / name not in self._copied]
         if found := [path for path in paths if path.is_file()]:

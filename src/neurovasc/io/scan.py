@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.image import Image, Source, TimeSeries, reorient
+from neurovasc.image import Image, TimeSeries, reorient
 from neurovasc.io.dicom.files import holds_dicom, split_key
 from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
 from neurovasc.io.formats import VolumeFile, is_volume_file, open_volume, stem
@@ -189,8 +189,7 @@ def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
     directions = grid.affine[:3, :3] / grid.spacing
     skew = np.abs(directions.T @ directions - np.eye(3))
     if skew.max() <= _SQUARE:
-        source = Source(largest_step=round(float(grid.spacing.max()), 4))
-        return TimeSeries(grid, file.count, load, source=source)
+        return TimeSeries(grid, file.count, load)
 
     # Converters keep gantry tilt as a shear. The slices are spanned by two axes that are square.
     pairs = [skew[1, 2], skew[0, 2], skew[0, 1]]

@@ -65,7 +65,6 @@ def lay_out(path: Path, corners: np.ndarray, pixel: np.ndarray, shape: tuple[int
     even = len(heights) == len(positions) and _on_lattice(heights - positions, step).all()
     tilt = np.degrees(np.arccos(min(1.0, travel @ normal / np.linalg.norm(travel))))
     source = Source(
-        largest_step=round(step if even else float(np.diff(positions).max()), 4),
         tilt_degrees=round(float(tilt), 1),
         corrected=bool(shifts.any() or not even),
         normal=tuple(normal.tolist()),
