@@ -1,4 +1,5 @@
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -60,12 +61,19 @@ def test_a_known_clash_stops_before_the_work(tmp_path):
         output_folder(tmp_path, "job", names=["a"]).__enter__()
 
 
-def test_a_killed_runs_leftovers_are_cleared(tmp_path):
-    ended = subprocess.Popen([sys.executable, "-c", ""])
-    ended.wait()
-    (tmp_path / f".out.partial-{platform.node()}-{ended.pid}-00").mkdir()
-    write(tmp_path / "out", a="1")
-    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+@pytest.mark.parametrize("reaped", [True, False])
+def test_a_killed_runs_leftovers_are_cleared_and_a_live_runs_stay(tmp_path, reaped):
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        os.waitid(os.P_PID, ended.pid, os.WEXITED | os.WNOWAIT)
+        if reaped:
+            ended.wait()
+        mark = f"partial-{platform.node()}"
+        live = tmp_path / "out" / f".a-2.{mark}-{os.getpid()}-00"
+        live.mkdir(parents=True)
+        for name in (".out", "out/.a-1"):
+            (tmp_path / f"{name}.{mark}-{ended.pid}-00").mkdir()
+        write(tmp_path / "out", a="1")
+    assert list(tmp_path.rglob(".*partial*")) == [live]
 
 
 def test_digest_is_sha256_and_ignores_results_inside_a_scan(tmp_path):

@@ -84,10 +84,11 @@ class Staging:
         if os.path.ismount(self.target) or not os.access(parent, os.W_OK):
             raise InputError(f"Cannot prepare output beside {target}. Name a folder inside it.")
         self._check(names)
-        prefix = f".{self.target.name}.partial-{platform.node()}-"
-        for left in parent.glob(glob.escape(prefix) + "[0-9]*-*"):  # by a run that was killed
-            if not psutil.pid_exists(int(left.name.removeprefix(prefix).split("-")[0])):
-                shutil.rmtree(left, ignore_errors=True)
+        mark = f".partial-{platform.node()}-"
+        prefix = f".{self.target.name}{mark}"
+        _clear_abandoned(parent, glob.escape(prefix))
+        # A cohort's scans are staged inside it, and one that is up to date is not staged again.
+        _clear_abandoned(self.target, f".*{glob.escape(mark)}")
         # Beside the target, so that relative paths in its tables hold before and after the move.
         self.folder = parent / f"{prefix}{os.getpid()}-{os.urandom(4).hex()}"
         self.folder.mkdir()
@@ -145,6 +146,22 @@ def output_folder(
         staging.commit()
     finally:
         staging.discard()
+
+
+def _clear_abandoned(folder: Path, pattern: str) -> None:
+    """Remove the staging folders of runs that were killed."""
+    for left in folder.glob(f"{pattern}[0-9]*-*"):
+        number = left.name.split("-")[-2]
+        if number.isdecimal() and not _is_running(int(number)):
+            shutil.rmtree(left, ignore_errors=True)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        # A killed worker stays listed until it is reaped, which in a container may be never.
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _files(folder: Path) -> list[Path]:
