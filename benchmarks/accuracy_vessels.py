@@ -46,7 +46,8 @@ def whole_head(thickness):
     shape = tuple(
         round(mm / step) for mm, step in zip(FIELD_MM, (thickness, pixel, pixel), strict=True)
     )
-    return PerfusionProtocol(shape, (0, 20, 32), pixel, thickness, noise=noise)
+    # Smeared motion is harder than a scanner's. Every scoring has used it, so they compare.
+    return PerfusionProtocol(shape, (0, 20, 32), pixel, thickness, noise=noise, smeared=True)
 
 
 def without_ends(case):

@@ -31,7 +31,8 @@ def vessel_start(
             model = shipped_model("vessels")
     base = VesselModel.load(model) if model else None
     heads = read_atlases(atlases) if atlases else base.atlases if base else make_atlases(3)
-    return VesselSettings.preset("quick" if preset == "quick" else "paper"), base, heads
+    settings = VesselSettings.preset("quick" if preset == "quick" else "paper")
+    return settings.joining(base.settings) if base else settings, base, heads
 
 
 def read_atlases(table: Path) -> Atlases:

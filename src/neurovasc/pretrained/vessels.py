@@ -17,7 +17,6 @@ from neurovasc.pretrained.shipped import MODELS
 from neurovasc.simulate.head import make_atlases
 from neurovasc.simulate.perfusion import PAPER_EXPOSURES, PAPER_TIMES, PerfusionProtocol
 from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.features import FEATURES
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.prepare import prepare_scan
 from neurovasc.vessels.samples import Samples, sample_scan
@@ -25,6 +24,8 @@ from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.training import RESEARCH_ONLY, train_vessels
 
 SETTINGS = VesselSettings(
+    candidate_noise=1.6,
+    passage_features=True,
     trees=64,
     leaf_samples=8,
     split_features=7,
@@ -37,7 +38,7 @@ SETTINGS = VesselSettings(
     thick_mm=2.0,
     max_across_mm=0.4,
 )
-SCANS, SAMPLES_PER_SCAN, ATLASES = 240, 4000, 3
+SCANS, SAMPLES_PER_SCAN, ATLASES = 480, 4000, 3
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
 FIRST_SEED = 2**32
 
@@ -56,10 +57,11 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
     thickness = thickness or float(
         rng.choice(
             [rng.uniform(0.4, 0.8), rng.uniform(0.8, 1.5), rng.uniform(1.5, 5), 5],
-            p=(0.5, 0.25, 0.17, 0.08),
+            p=(0.4, 0.23, 0.23, 0.14),
         )
     )
-    pixel = rng.uniform(0.36, 0.6) if rng.random() < 0.65 else rng.uniform(0.6, 1.05)
+    fine = rng.random() < (0.7 if thickness < 0.8 else 0.5)
+    pixel = rng.uniform(0.36, 0.6) if fine else rng.uniform(0.6, 1.1)
     times: tuple[float, ...] = PAPER_TIMES
     exposures: tuple[float, ...] = PAPER_EXPOSURES
     if rng.random() < 0.5:
@@ -77,6 +79,8 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
         air_noise=rng.uniform(0.4, 1),
         motion_mm=0.0 if rng.random() < 0.2 else rng.lognormal(0, 0.8),
         jaw_mm=rng.uniform(0, 3),
+        tremor_mm=rng.uniform(0, 1.2) if rng.random() < 0.3 else 0.0,
+        smeared=bool(rng.random() < 0.5),
     )
 
 
@@ -85,7 +89,7 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
     rng = np.random.default_rng([seed, 5])
     protocol = draw_protocol(rng)
     side = min(round(190 / protocol.pixel), 250 if protocol.layers > 1 else 200)
-    slices = max(8, round(44 / protocol.layers))
+    slices = round((52 if protocol.layers > 1 else 44) / protocol.layers)
     free = max(0, 170 - side * protocol.pixel) / 2
     centre = (
         rng.uniform(-free, free) * 0.8,
@@ -99,7 +103,9 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
         branches=int(rng.integers(10, 350)),
         calibre=rng.uniform(0.9, 1.6),
         peak_hu=rng.uniform(140, 580),
+        vein_share=float(np.clip(rng.lognormal(0, 0.32), 0.45, 2.4)),
         misplace_mm=rng.choice([0, 5, 15], p=(0.45, 0.25, 0.3)),
+        hollow=1.0 if rng.random() < 0.7 else rng.uniform(0, 0.6),
     )
     try:
         scan = prepare_scan(case.series, [], case.cavity)
@@ -107,19 +113,13 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
         distance = scan.distance.array + np.float32(rng.normal(0, 1.2))
         scan = replace(scan, distance=scan.distance.with_array(distance))
         vessels = max(int(np.count_nonzero(case.reference.array)), 1)
-        share = 3 * SAMPLES_PER_SCAN / vessels
+        share = SAMPLES_PER_SCAN / 2 / vessels
         own = settings.model_copy(
             update={"candidate_sd": rng.uniform(0.6, 1.5), "sample_share": share}
         )
-        found = sample_scan(f"seed{seed}", scan, case.reference, scan.images.valid, own, seed, 8000)
+        return sample_scan(f"seed{seed}", scan, case.reference, scan.images.valid, own, seed, 6000)
     except InputError:
         return None
-    # Most candidates are edges of bone and air, which are soon learnt. Thinning them by a feature,
-    # and not by their label, leaves the probabilities unbiased.
-    t0 = found.features[:, FEATURES.index("t0")]
-    odds = np.where((t0 > -50) & (t0 < 250), 1, 0.15)
-    keep = rng.random(len(odds)) < odds * SAMPLES_PER_SCAN / odds.sum()
-    return replace(found, features=found.features[keep], labels=found.labels[keep])
 
 
 def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
@@ -134,7 +134,7 @@ def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
     model = train_vessels(samples, SETTINGS, make_atlases(ATLASES), seed=seed).model
     data = (
         f"Pieces of {len(samples)} simulated patients under random protocols: pixels of 0.36 to "
-        "1.05 mm, slices of 0.4 to 5 mm, 18 to 89 time points. No real image or vessel tree."
+        "1.1 mm, slices of 0.4 to 5 mm, 18 to 89 time points. No real image or vessel tree."
     )
     command = f"python -m neurovasc.pretrained.vessels --seed {seed} --scans {scans}"
     card = {"training_data": data, "command": command, "limits": LIMITS}

@@ -34,8 +34,13 @@ class Bolus:
         return artery + np.minimum(phases, 1) * (vein - artery)
 
 
-def draw_bolus(rng: np.random.Generator, peak_hu: float | None = None) -> Bolus:
-    """A gamma-variate first pass with recirculation; the vein's is later and more dispersed."""
+def draw_bolus(
+    rng: np.random.Generator, peak_hu: float | None = None, vein_share: float | None = None
+) -> Bolus:
+    """A gamma-variate first pass with recirculation; the vein's is later and more dispersed.
+
+    The artery peaks at ``peak_hu``, and the vein at ``vein_share`` of that. Both default to a draw.
+    """
     step = 0.25
     seconds = np.arange(0, 180, step)
     since = np.maximum(seconds - rng.triangular(1, 6, 17), 0)
@@ -48,6 +53,5 @@ def draw_bolus(rng: np.random.Generator, peak_hu: float | None = None) -> Bolus:
     dispersed = ndimage.gaussian_filter1d(artery, 0.35 * delay / step, mode="nearest")
     vein = np.interp(seconds - delay, seconds, dispersed) * (since > 0)
     peak = peak_hu or rng.uniform(200, 500)
-    return Bolus(
-        seconds, peak * artery / artery.max(), peak * rng.uniform(0.7, 1.1) * vein / vein.max()
-    )
+    venous = peak * (vein_share or rng.uniform(0.7, 1.1))
+    return Bolus(seconds, peak * artery / artery.max(), venous * vein / vein.max())

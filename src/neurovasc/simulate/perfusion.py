@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from neurovasc.image import PADDING, Grid, Image, Source, TimeSeries
-from neurovasc.interpolate import sample_plane
 from neurovasc.simulate.contrast import MAX_PHASE, Bolus
 from neurovasc.simulate.lumen import Lumen
+from neurovasc.simulate.movement import draw_motion, move
 from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 from neurovasc.simulate.vessel_decoys import (
     Flicker,
@@ -47,6 +46,11 @@ class PerfusionProtocol:
     #: About how far the skull, and the jaw and eyes on it, move during the scan.
     motion_mm: float = 1.5
     jaw_mm: float = 1.5
+    #: About how far each time point strays from that course.
+    tremor_mm: float = 0.0
+    #: Blur the moved time points by interpolating them, which no scanner does, but which a scan
+    #: that was resampled before it was exported has suffered.
+    smeared: bool = False
     #: Pad the corners outside the reconstruction circle.
     round_field: bool = False
 
@@ -97,10 +101,12 @@ def scan_perfusion(
     rng: np.random.Generator,
     pose: np.ndarray | None = None,
     implants: dict[str, np.ndarray] | None = None,
+    hollow: float = 1.0,
 ) -> VesselCase:
     """Scan a head (HU), simulated or real, that lies on ``protocol.fine_grid``.
 
     ``pose`` takes grid points to the head frame, and ``implants`` gives each kind its site there.
+    With ``hollow`` under 1, a vessel in bone keeps that much less of the bone out of its lumen.
     """
     pose = np.eye(4) if pose is None else pose
     fine, grid, count = protocol.fine_grid, protocol.grid, len(protocol.times)
@@ -114,7 +120,7 @@ def scan_perfusion(
     fraction = lumen.fraction
     flickers: list[Flicker] = []
     blood_hu = rng.uniform(25, 60)
-    head = Image((head.array + fraction * (blood_hu - head.array)).astype(np.float32), fine)
+    head = Image((head.array + hollow * fraction * (blood_hu - head.array)).astype("f4"), fine)
     for kind, site in (implants or {}).items():
         filled, streaks = place_implant(kind, head, pose, site, count, rng)
         fraction, flickers = fraction * (1 - filled), flickers + streaks
@@ -136,7 +142,7 @@ def scan_perfusion(
     else:
         noise = rng.standard_normal(grid.shape, np.float32)
     entries = rng.integers(noise.size, size=count)
-    motion = _draw_motion(count, protocol.motion_mm, rng)
+    motion = draw_motion(count, protocol.motion_mm, protocol.tremor_mm, rng)
     hardening = rng.normal(0, rng.uniform(0, 0.006), count)  # bone's HU drift with the contrast
     y, x = np.ogrid[-1 : 1 : grid.shape[1] * 1j, -1 : 1 : grid.shape[2] * 1j]
     padded = (y * y + x * x > 1) & protocol.round_field
@@ -148,8 +154,9 @@ def scan_perfusion(
         )
         for flicker in flickers:
             scene[flicker.box] += np.float32(flicker.factors[index]) * flicker.pattern
-        if index and protocol.motion_mm:
-            scene = _move(scene, np.linalg.inv(motion[index] @ fine.affine) @ fine.affine)
+        if index and (protocol.motion_mm or protocol.tremor_mm):
+            back = np.linalg.inv(motion[index] @ fine.affine) @ fine.affine
+            scene = move(scene, back, protocol.smeared)
         sd = protocol.noise * np.sqrt(100 / protocol.exposures[index])
         scene = protocol.thicken(scene)
         volume = _measure(
@@ -191,27 +198,6 @@ def subvolumes(grid: Grid, pose: np.ndarray) -> Image:
         low, high = np.maximum(np.ceil([at - reach, at + reach]), 0).astype(int)
         labels[tuple(map(slice, low, high))] = label
     return Image(labels, grid)
-
-
-def _draw_motion(count: int, size_mm: float, rng: np.random.Generator) -> np.ndarray:
-    """A drift with one jerk, turning about the back of the head, where it rests."""
-    steps = rng.normal(0, 0.3 / np.sqrt(count), (count, 6))
-    steps[rng.integers(1, count)] += rng.normal(0, 0.3, 6)
-    steps[0] = 0
-    path, pivot = size_mm * steps.cumsum(axis=0), np.array([0, 80, 0])
-    motion = np.tile(np.eye(4), (count, 1, 1))
-    motion[:, :3, :3] = Rotation.from_rotvec(path[:, :3] / 80).as_matrix()
-    motion[:, :3, 3] = path[:, 3:] + pivot - motion[:, :3, :3] @ pivot
-    return motion
-
-
-def _move(scene: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    moved = np.empty_like(scene)
-    for z, plane in enumerate(moved):
-        sample_plane(scene, matrix, z, plane)
-        # What enters the field is not known, and motion correction takes it out again.
-        np.copyto(plane, scene[z], where=np.isnan(plane))
-    return moved
 
 
 @njit(cache=True, nogil=True)

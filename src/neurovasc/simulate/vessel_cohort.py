@@ -36,12 +36,15 @@ def simulate_vessels(
     branches: int = 260,
     calibre: float = 1.0,
     peak_hu: float | None = None,
+    vein_share: float | None = None,
     misplace_mm: float = 0.0,
+    hollow: float = 1.0,
 ) -> VesselCase:
     """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them.
 
     ``calibre`` scales every vessel's width. ``misplace_mm`` shifts the tree against the head, into
-    bone and scalp, so that a model cannot learn this simulator's anatomy by heart.
+    bone and scalp, so that a model cannot learn this simulator's anatomy by heart. The others are
+    those of :func:`~neurovasc.simulate.contrast.draw_bolus` and of ``scan_perfusion``.
     """
     protocol, rng = protocol or PerfusionProtocol(), np.random.default_rng([seed, 4])
     drawn = [
@@ -65,11 +68,12 @@ def simulate_vessels(
         hu,
         cavity.array,
         draw_lumen(tree, protocol.fine_grid, pose),
-        draw_bolus(rng, peak_hu),
+        draw_bolus(rng, peak_hu, vein_share),
         protocol,
         rng,
         pose,
         {kind: site for kind, site in sites.items() if kind in findings},
+        hollow,
     )
 
 

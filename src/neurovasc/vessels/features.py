@@ -25,8 +25,22 @@ FEATURES = (
     "distance",
     *(f"hessian{order}_{scale}mm" for scale in SCALES_MM for order in (1, 2, 3)),
 )
+#: See :mod:`~neurovasc.vessels.passage`. Blood is a share of the peak in a full vessel; "of phase"
+#: takes that peak from the arteries or the veins alone, whichever the voxel fills with.
+PASSAGE_FEATURES = (
+    *("blood", "blood_error", "fit", "plain_blood", "plain_fit", "phase", "blood_of_phase", "edge"),
+    *("of_slice_peak", "of_near_peak", "of_wide_peak", "near_mean", "wide_mean"),
+    *("wide_peak", "sharpened_in_slice", "sharpened_across"),
+    *("wide_peak_of_phase", "sharpened_in_slice_of_phase", "sharpened_across_of_phase"),
+    *("slice_mm", "pixel_mm"),
+)
 _ABSOLUTE = [FEATURES.index(name) for name in ("wtv", "t0", "entropy_5", "entropy_9", "distance")]
 _DISTANCE_MM = 2.0
+
+
+def feature_names(settings: VesselSettings) -> tuple[str, ...]:
+    """The columns that a forest with these settings reads."""
+    return FEATURES + PASSAGE_FEATURES * settings.passage_features
 
 
 def cavity_distance(cavity: Image, grid: Grid) -> Image:
@@ -87,7 +101,8 @@ def forest_input(features: np.ndarray, settings: VesselSettings) -> np.ndarray:
     wta, wtv, t0 = features[:, :3].T
     scale = 1 / np.maximum(wtv, 1)
     ratios = features * scale[:, None]
-    ratios[:, 0], ratios[:, _ABSOLUTE] = (wta - t0) * scale, features[:, _ABSOLUTE]
+    unchanged = [*_ABSOLUTE, *range(len(FEATURES), features.shape[1])]
+    ratios[:, 0], ratios[:, unchanged] = (wta - t0) * scale, features[:, unchanged]
     return ratios
 
 

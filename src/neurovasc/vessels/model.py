@@ -9,7 +9,7 @@ import numpy as np
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
-from neurovasc.vessels.features import FEATURES
+from neurovasc.vessels.features import feature_names
 from neurovasc.vessels.forest import Forest
 from neurovasc.vessels.settings import VesselSettings
 
@@ -81,7 +81,7 @@ class VesselModel:
                 f"affine{index}": head.grid.affine,
             }
         own = {
-            "features": FEATURES,
+            "features": feature_names(self.settings),
             "threshold": self.threshold,
             "thick_threshold": self.thick_threshold,
             "max_slice_mm": self.max_slice_mm,
@@ -116,7 +116,8 @@ class VesselModel:
                 card.get("thick_threshold"),
                 card.get("max_slice_mm"),
             )
-            sound = tuple(card["features"]) == FEATURES and model.forest.is_sound(len(FEATURES))
+            names = feature_names(model.settings)
+            sound = tuple(card["features"]) == names and model.forest.is_sound(len(names))
         except (OSError, KeyError, TypeError, ValueError):
             sound = False
         if not sound or not 0 <= model.threshold <= 1:

@@ -25,6 +25,7 @@ class PreparedScan:
     distance: Image
     #: See :func:`enhancement_curve`.
     enhancement: np.ndarray
+    series: TimeSeries
 
 
 def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
@@ -41,7 +42,7 @@ def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = No
             f"HU beyond the noise, and vessels need {MIN_ENHANCEMENT_HU:.0f}. Give a 4D CT whose "
             "first time point comes before the contrast arrives, and whose later ones follow it."
         )
-    return PreparedScan(images, distance, enhancement)
+    return PreparedScan(images, distance, enhancement, series)
 
 
 def _find_distance(t0: Image, atlases: Atlases) -> Image:

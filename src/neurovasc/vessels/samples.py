@@ -16,7 +16,8 @@ from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_time_series
 from neurovasc.provenance import source_digest
-from neurovasc.vessels.features import FEATURES, compute_features
+from neurovasc.vessels.candidates import find_candidates
+from neurovasc.vessels.features import FEATURES
 from neurovasc.vessels.model import Atlases
 from neurovasc.vessels.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.settings import VesselSettings
@@ -66,7 +67,8 @@ def sample_scan(
         images.valid.array if region is None else images.valid.array & (reorient(region).array > 0)
     )
     vessel = reorient(reference).array & known
-    candidate = known & (images.wtv.array > images.candidate_threshold(settings.candidate_sd))
+    found = find_candidates(scan, settings)
+    candidate = known & found.mask()
     vessels, candidates = np.flatnonzero(vessel), np.flatnonzero(candidate)
     if len(vessels) == 0 or len(candidates) == 0:
         raise InputError(
@@ -99,7 +101,7 @@ def sample_scan(
 
     chosen, voxels = np.zeros(vessel.shape, bool), np.union1d(training, checking)
     chosen.ravel()[voxels] = True
-    features, labels = compute_features(images, scan.distance, chosen), vessel.ravel()[voxels]
+    features, labels = found.features(chosen), vessel.ravel()[voxels]
     learn, check = np.searchsorted(voxels, training), np.searchsorted(voxels, checking)
     _check_annotation(features[check], labels[check], region is not None)
     return Samples(

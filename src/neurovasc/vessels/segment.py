@@ -6,7 +6,8 @@ import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
-from neurovasc.vessels.features import FEATURES, forest_input, slab_features, slab_voxels
+from neurovasc.vessels.candidates import find_candidates
+from neurovasc.vessels.features import FEATURES, forest_input, slab_voxels
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.postprocess import drop_small_components, fill_holes
 from neurovasc.vessels.prepare import PreparedScan, prepare_scan
@@ -22,7 +23,9 @@ class Classified:
     """The forest's verdict on the candidates."""
 
     mask: np.ndarray
+    #: How many candidates there were, and the WTV in HU that they exceed.
     candidates: int
+    threshold: float
     #: The shares of the vessel voxels that were close calls, and that lie far outside the cavity.
     uncertain: float
     outside: float
@@ -48,7 +51,7 @@ def segment_vessels(
         "volume_mm3": upright.volume,
         "time_points": series.count,
         "candidates": found.candidates,
-        "candidate_threshold_hu": images.candidate_threshold(model.settings.candidate_sd),
+        "candidate_threshold_hu": found.threshold,
         "peak_enhancement_hu": float(scan.enhancement.max()),
         "motion_mm": max(motion.displacement_mm for motion in images.motion),
         "motion_left_mm": misfit,
@@ -72,13 +75,12 @@ def segment_vessels(
 def classify(scan: PreparedScan, model: VesselModel) -> Classified:
     """Apply the forest to the candidates, slab by slab, so that memory does not grow with them."""
     _check_thick_slices(scan, model.settings)
-    wtv = scan.images.wtv.array
-    threshold = scan.images.candidate_threshold(model.settings.candidate_sd)
-    mask, cut_off = np.zeros(wtv.shape, bool), model.threshold_for(scan.images.wtv.grid)
+    grid, candidates = scan.images.wtv.grid, find_candidates(scan, model.settings)
+    mask, cut_off = np.zeros(grid.shape, bool), model.threshold_for(grid)
 
     def one(slab: slice) -> tuple[int, int, int, int]:
-        voxels = slab_voxels(wtv[slab] > threshold, slab)
-        features = forest_input(slab_features(scan.images, scan.distance, voxels), model.settings)
+        voxels = slab_voxels(candidates.mask(slab), slab)
+        features = forest_input(candidates.slab_features(voxels), model.settings)
         vessel = model.forest.exceeds(features, cut_off)
         mask[tuple(voxels[vessel].T)] = True
         sample = features[np.flatnonzero(vessel)[::50]]
@@ -90,8 +92,9 @@ def classify(scan: PreparedScan, model: VesselModel) -> Classified:
             (sample[:, FEATURES.index("distance")] > 25).sum(),
         )
 
-    candidates, sampled, close, outside = np.sum(map_slabs(one, len(wtv)), axis=0).tolist()
-    return Classified(mask, candidates, close / max(sampled, 1), outside / max(sampled, 1))
+    count, sampled, close, outside = np.sum(map_slabs(one, len(mask)), axis=0).tolist()
+    sampled = max(sampled, 1)
+    return Classified(mask, count, candidates.threshold, close / sampled, outside / sampled)
 
 
 def _check_thick_slices(scan: PreparedScan, settings: VesselSettings) -> None:

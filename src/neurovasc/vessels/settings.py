@@ -12,6 +12,12 @@ class VesselSettings(Settings):
 
     #: Candidates lie this many standard deviations above the mean WTV.
     candidate_sd: float = 1.5
+    #: A WTV over this multiple of soft tissue's median makes a candidate too. Moving bone raises
+    #: the mean and the standard deviation, and with them the paper's threshold, but not this one.
+    candidate_noise: float | None = Field(default=None, gt=1)
+    #: Fit the scan's own bolus to each candidate, drop those that do not follow it, and give the
+    #: forest ``PASSAGE_FEATURES`` after the paper's 24. The scan is then read twice.
+    passage_features: bool = False
     trees: int = Field(default=100, ge=1)
     depth: int = Field(default=30, ge=1)
     #: The fewest training samples in a leaf. More gives a smaller forest.
@@ -43,6 +49,13 @@ class VesselSettings(Settings):
     #: Smaller components are dropped: 25 voxels at the paper's spacing.
     smallest_component_mm3: float = Field(default=2.3, ge=0)
     filling_iterations: int = Field(default=10, ge=0)
+
+    def joining(self, base: "VesselSettings") -> "VesselSettings":
+        """For trees that join ``base``'s: both see the same, and the base keeps its guard."""
+        shared = {"candidate_noise", "passage_features", "relative_features", "max_across_mm"}
+        # Only candidates have the passage's features, so other voxels would teach nothing.
+        sampling = "candidates" if base.passage_features else self.sampling
+        return self.model_copy(update=base.model_dump(include=shared) | {"sampling": sampling})
 
     @classmethod
     def preset(cls, name: Preset) -> "VesselSettings":

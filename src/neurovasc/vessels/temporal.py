@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numba import njit
@@ -45,6 +45,13 @@ class TemporalImages:
         wta, wtv, t0, valid = (reorient(i, like) for i in (self.wta, self.wtv, self.t0, self.valid))
         return replace(self, wta=wta, wtv=wtv, t0=t0, valid=valid)
 
+    @cached_property
+    def noise(self) -> float:
+        """The median WTV of soft tissue in HU, which is mostly noise; at least 1."""
+        at = tuple(np.rint(self.wtv.grid.to_indices(self.probes)).astype(int).T)
+        soft = np.abs(self.wta.array[at] - 50) < 50
+        return max(float(np.median(self.wtv.array[at][soft])), 1.0) if soft.any() else 1.0
+
     def candidate_threshold(self, deviations: float = 1.5) -> float:
         """The WTV in HU that a candidate must exceed."""
         return self.wtv_mean + deviations * self.wtv_sd
@@ -61,6 +68,13 @@ def exposure_weights(series: TimeSeries) -> np.ndarray:
     return exposures / exposures.sum()
 
 
+def load_axial(series: TimeSeries, index: int) -> Image:
+    """One memory order for every file: the kernels need it, and the result is then the same."""
+    image = reorient(Image(series.load(index), series.grid, series.source))
+    kind = np.int16 if image.array.dtype == np.int16 else np.float32
+    return image.with_array(np.require(image.array, kind, "C"))
+
+
 def temporal_images(series: TimeSeries) -> TemporalImages:
     """Correct the motion and compute WTA and WTV on the scan's grid.
 
@@ -72,13 +86,7 @@ def temporal_images(series: TimeSeries) -> TemporalImages:
             f"{MIN_TIME_POINTS}. Give the whole 4D acquisition."
         )
     weights = exposure_weights(series)
-
-    def load(index: int) -> Image:
-        # One memory order for every file: the kernels need it, and the result is then the same.
-        image = reorient(Image(series.load(index), series.grid, series.source))
-        kind = np.int16 if image.array.dtype == np.int16 else np.float32
-        return image.with_array(np.require(image.array, kind, "C"))
-
+    load = partial(load_axial, series)
     t0 = load(0)
     shape = t0.grid.shape
     mean, squares = np.empty(shape, np.float32), np.zeros(shape, np.float32)

@@ -11,7 +11,7 @@ from neurovasc.cluster import spread
 from neurovasc.errors import InputError
 from neurovasc.io.participants import group_rows
 from neurovasc.progress import track
-from neurovasc.vessels.features import FEATURES, forest_input
+from neurovasc.vessels.features import FEATURES, feature_names, forest_input
 from neurovasc.vessels.forest import Forest, fit_forest
 from neurovasc.vessels.model import Atlases, VesselModel
 from neurovasc.vessels.samples import MEMORY_GB, Samples
@@ -137,7 +137,7 @@ def cross_validate(
         )
     count = min(settings.folds, len(patients))
     folds = np.array([patients.index(patient) % count for patient in names])
-    columns = [index for index, name in enumerate(FEATURES) if name not in without]
+    columns = [index for index, name in enumerate(feature_names(settings)) if name not in without]
     jobs = [
         (
             [(s.features, s.labels) for s, own in zip(samples, folds, strict=True) if own != fold],
@@ -207,9 +207,13 @@ def train_vessels(
             f"The model to build on was trained on {len(seen)} of these scans (such as {seen[0]}), "
             "so they cannot judge it. Train on all your scans without naming that model."
         )
-    if base:  # both forests read the same columns, and the base's trees keep their guard
-        kept = base.settings.model_dump(include={"relative_features", "max_across_mm"})
-        settings = settings.model_copy(update=kept)
+    if base:
+        settings = settings.joining(base.settings)
+    if any(scan.features.shape[1] != len(feature_names(settings)) for scan in samples):
+        raise InputError(
+            "The samples hold other features than this training needs. Draw them with the same "
+            "settings; to build on a model, with settings.joining(model.settings)."
+        )
     own = cross_validate(samples, settings, seed, scheduler=scheduler)
     scores = {1.0: own}
     if base:
@@ -251,6 +255,5 @@ def train_vessels(
         facts,
         thick_threshold(samples, scores[share], settings),
     )
-    return Training(
-        model, validation, by_share, pd.Series(classifier.feature_importances_, FEATURES)
-    )
+    importance = pd.Series(classifier.feature_importances_, feature_names(settings))
+    return Training(model, validation, by_share, importance)
