@@ -10,10 +10,11 @@ from typing import Any, Literal
 from neurovasc.image import Image, Segmentation
 from neurovasc.io.formats import stem
 from neurovasc.io.mask import read_mask
-from neurovasc.io.model import read_model
+from neurovasc.io.model import StoredModel, read_model
 from neurovasc.io.output import digest, is_intact, output_folder, write_json
 from neurovasc.io.scan import read_scan, read_time_series
 from neurovasc.io.write import write_image
+from neurovasc.pretrained.load import load_model
 from neurovasc.provenance import software
 from neurovasc.report.scan import write_scan_report
 
@@ -43,7 +44,7 @@ class ScanJob:
 
 def process_scan(job: ScanJob) -> dict[str, Any]:
     """Segment the scan unless its folder is up to date, and return its ``result.json``."""
-    stored = read_model(job.model, job.method)
+    stored = _read_model(job.model, job.method, job.run)
     inputs = [path for path in (job.scan, job.cavity) if path]
     options: dict[str, Any] = {"series": job.series, "exposures": job.exposures}
     if job.named and stored.card.get("max_slice_mm"):
@@ -100,14 +101,13 @@ def _segment(job: ScanJob, model: Any) -> tuple[Segmentation, Image | None]:
 @lru_cache(maxsize=1)
 def _load_model(method: Method, folder: Path, version: str) -> Any:
     """A worker loads its model once; ``version`` makes it notice a retrained one."""
-    if method == "icac":
-        from neurovasc.icac.model import IcacModel
+    return load_model(method, folder)
 
-        return IcacModel.load(folder)
 
-    from neurovasc.vessels.model import VesselModel
-
-    return VesselModel.load(folder)
+@lru_cache(maxsize=1)
+def _read_model(folder: Path, method: Method, run: str) -> StoredModel:
+    """A worker verifies the weights once in each run."""
+    return read_model(folder, method)
 
 
 @lru_cache(maxsize=4)

@@ -8,6 +8,7 @@ import numpy as np
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import TimeSeries
 from neurovasc.io.survey import ModelChecks
+from neurovasc.pretrained.load import load_model
 from neurovasc.pretrained.shipped import shipped_model
 
 
@@ -41,11 +42,4 @@ def _model(method: str) -> Any:
         folder = shipped_model(method)
     except InputError:
         return None
-    if method == "icac":
-        from neurovasc.icac.model import IcacModel
-
-        return IcacModel.load(folder)
-
-    from neurovasc.vessels.model import VesselModel
-
-    return VesselModel.load(folder)
+    return load_model(method, folder)

@@ -5,8 +5,9 @@ Each scan is a piece of a head, since variety teaches more than size does.
 """
 
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -84,8 +85,8 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
     )
 
 
-def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
-    """The samples of one piece of one patient; None if the method would refuse that scan."""
+def simulate_samples(variants: Sequence[VesselSettings], seed: int) -> list[Samples]:
+    """One piece of one patient, sampled under each of the settings; none if it is refused."""
     rng = np.random.default_rng([seed, 5])
     protocol = draw_protocol(rng)
     side = min(round(190 / protocol.pixel), 250 if protocol.layers > 1 else 200)
@@ -108,29 +109,30 @@ def simulate_samples(settings: VesselSettings, seed: int) -> Samples | None:
         hollow=1.0 if rng.random() < 0.7 else rng.uniform(0, 0.6),
     )
     try:
-        scan = prepare_scan(case.series, [], case.cavity)
+        scan = prepare_scan(replace(case.series, load=cache(case.series.load)), [], case.cavity)
         # A found cavity is a little off, and a whole scan has another threshold than a piece.
         distance = scan.distance.array + np.float32(rng.normal(0, 1.2))
         scan = replace(scan, distance=scan.distance.with_array(distance))
         vessels = max(int(np.count_nonzero(case.reference.array)), 1)
-        share = SAMPLES_PER_SCAN / 2 / vessels
-        own = settings.model_copy(
-            update={"candidate_sd": rng.uniform(0.6, 1.5), "sample_share": share}
-        )
-        return sample_scan(f"seed{seed}", scan, case.reference, scan.images.valid, own, seed, 6000)
+        own = {
+            "candidate_sd": rng.uniform(0.6, 1.5),
+            "sample_share": SAMPLES_PER_SCAN / 2 / vessels,
+        }
+        sample = partial(sample_scan, f"seed{seed}", scan, case.reference, scan.images.valid)
+        return [sample(settings.model_copy(update=own), seed, 6000) for settings in variants]
     except InputError:
-        return None
+        return []
 
 
 def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
     """Simulate the patients and train the forest."""
     seeds = range(FIRST_SEED + seed * 100_000, FIRST_SEED + seed * 100_000 + scans)
-    results = dict(spread(partial(simulate_samples, SETTINGS), seeds, memory_gb=1, label="Scans"))
+    results = dict(spread(partial(simulate_samples, [SETTINGS]), seeds, memory_gb=1, label="Scans"))
     samples = []
     for _, result in sorted(results.items()):
         if isinstance(result, Exception):
             raise result
-        samples += [result] if result else []
+        samples += result
     model = train_vessels(samples, SETTINGS, make_atlases(ATLASES), seed=seed).model
     data = (
         f"Pieces of {len(samples)} simulated patients under random protocols: pixels of 0.36 to "

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from neurovasc.image import PADDING
+from neurovasc.image import PADDING, Grid
 from neurovasc.interpolate import sample_points
 from neurovasc.vessels.curves import PHASES, bolus_shapes, fit_curves, read_curves
 from neurovasc.vessels.features import slab_voxels
@@ -68,24 +68,34 @@ def trace_passage(scan: PreparedScan, threshold: float) -> Passage:
     to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
     depth = by_slab(lambda part: sample_points(scan.distance.array, to_distance, voxels[part]))
     edges = by_slab(lambda part: _range(t0, voxels[part]))
-    brightest = max(5, round(_FULL_MM3 / round(grid.voxel_volume, 4)))
-    calm = (depth < 0) & (edges < 100 + 4 * images.noise) & (curves[0] < 200)
-    shapes = bolus_shapes(_plain_vessels(curves[:, calm], brightest, scan.enhancement))
+    shapes = find_shapes(curves, edges, depth, images.noise, grid, scan.enhancement)
     course = shapes, exposure_weights(scan.series), np.array([m.matrix for m in images.motion])
     fits = by_slab(
         lambda part: fit_curves(
             np.ascontiguousarray(curves[:, part]), voxels[part], edges[part], *course, images.noise
         )
     )
-    return _in_shares(fits, voxels, edges, depth, brightest, scan)
+    return in_shares(fits, voxels, edges, depth, grid, float(scan.enhancement.max()))
 
 
-def _plain_vessels(curves: np.ndarray, brightest: int, otherwise: np.ndarray) -> np.ndarray:
-    """The HU (time points x n) gained by the voxels that brighten most, and hardly darken."""
+def find_shapes(
+    curves: np.ndarray,
+    edges: np.ndarray,
+    depth: np.ndarray,
+    noise: float,
+    grid: Grid,
+    otherwise: np.ndarray,
+) -> np.ndarray:
+    """The bolus, from the voxels of the brain that lie clear of bone and brighten most."""
+    curves = curves[:, (depth < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200)]
     rises = curves - curves[0].astype(np.float32)
     score = rises.max(axis=0) + 2 * rises.min(axis=0)
-    chosen = score > max(0.2 * _nth_highest(score, brightest), 0)
-    return (rises[:, chosen] if chosen.any() else otherwise[:, None]).astype(float)
+    chosen = score > max(0.2 * _nth_highest(score, _full_voxels(grid)), 0)
+    return bolus_shapes((rises[:, chosen] if chosen.any() else otherwise[:, None]).astype(float))
+
+
+def _full_voxels(grid: Grid) -> int:
+    return max(5, round(_FULL_MM3 / round(grid.voxel_volume, 4)))
 
 
 def _nth_highest(values: np.ndarray, rank: int) -> float:
@@ -93,18 +103,18 @@ def _nth_highest(values: np.ndarray, rank: int) -> float:
     return float(np.sort(values)[-1 - min(rank, len(values) // 10)]) if len(values) else 0.0
 
 
-def _in_shares(
+def in_shares(
     fits: np.ndarray,
     voxels: np.ndarray,
     edges: np.ndarray,
     depth: np.ndarray,
-    brightest: int,
-    scan: PreparedScan,
+    grid: Grid,
+    enhancement: float,
 ) -> Passage:
     """Divide by the peak of a full vessel, so that no feature depends on the dose of contrast."""
-    grid, (peak, _, fit, _, plain_fit, phase) = scan.images.wtv.grid, fits.T
+    brightest, (peak, _, fit, _, plain_fit, phase) = _full_voxels(grid), fits.T
     sure, late = (fit > 0.7) & (plain_fit > 0.7) & (depth < 5), phase > PHASES / 2
-    full = max(_nth_highest(peak[sure], brightest), float(scan.enhancement.max()) / 2)
+    full = max(_nth_highest(peak[sure], brightest), enhancement / 2)
     # Arteries and veins may differ in their peaks.
     arteries, veins = (_nth_highest(peak[sure & kind], brightest // 2) for kind in (~late, late))
     kept = np.flatnonzero((peak > LEAST_BLOOD * full) & (fit > LEAST_FIT))
