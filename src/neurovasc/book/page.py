@@ -10,20 +10,8 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 from nbformat import NotebookNode
 
+from neurovasc.report.page import render
 from neurovasc.resources import ROOT
-
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>
-<style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: auto; padding: 1rem }}
-img {{ max-width: 100% }}
-pre, .math.block {{ overflow-x: auto }}
-summary {{ color: #555; font-size: .8rem; cursor: pointer }}
-blockquote {{ border-left: 4px solid #0072b2; margin-left: 0; padding-left: 1rem }}
-{style}
-</style>{scripts}</head><body>{body}</body></html>
-"""
 
 
 def render_page(notebook: NotebookNode, title: str) -> str:
@@ -39,12 +27,10 @@ def render_page(notebook: NotebookNode, title: str) -> str:
             parts.append(f"<details><summary>code</summary><pre>{code}</pre></details>")
             parts.extend(output_html(output) for output in cell.outputs)
     body = "\n".join(parts)
-    scripts = ""
-    if 'class="math' in body:
-        source = files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"
-        scripts = f"<script>{source.read_text(encoding='utf-8')}</script>"
+    mathjax = files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"
+    script = mathjax.read_text(encoding="utf-8") if 'class="math' in body else ""
     style = (ROOT / "book/_static/neurovasc.css").read_text(encoding="utf-8")
-    return _PAGE.format(title=escape(title), style=style, scripts=scripts, body=body)
+    return render("notebook.html", title=title, style=style, script=script, body=body)
 
 
 def _mathjax_source(tex: str, options: dict[str, Any]) -> str:
