@@ -7,6 +7,7 @@ be the default. Every scan goes through `segment_vessels`'s steps, the search fo
 import argparse
 import json
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,11 @@ from neurovasc.metrics.overlap import count_overlap, dice, ring
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.simulate.perfusion import PerfusionProtocol
 from neurovasc.simulate.vessel_cohort import simulate_vessels
+from neurovasc.vessels.candidates import find_candidates
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.prepare import prepare_scan
 from neurovasc.vessels.segment import classify, postprocess
+from neurovasc.vessels.settings import VesselSettings
 
 FOLDER = MODELS / "vessels"
 FIELD_MM = (150, 195, 155)
@@ -34,10 +37,9 @@ SIMULATED = [0.5] * 3 + [1.0] * 3 + [2.5] * 2 + [5.0] * 2
 TARGETS = {"simulated_dice": 0.85, "dice": 0.90, "dice_no_ring": 0.98}
 FLOORS = {"dice": 0.80, "dice_no_ring": 0.91}
 SCOPE = (
-    "The model answers only up to the slice thickness at which it clears both floors on restless "
-    "heads. That scope, the refusal of motion across thick slices and the scans of still heads "
-    "were added after a first scoring of the test trees; the trees of the forest and its cut-offs "
-    "were not changed. Means leave out refused scans."
+    "These trees have been scored three times: twice with an earlier forest, and once with this "
+    "one, whose features and settings were chosen on five other trees. Blur, noise, motion and "
+    "tissue enhancement come from the simulator that it learnt from. Means leave out refused scans."
 )
 
 
@@ -55,7 +57,8 @@ def without_ends(case):
     series = case.series
     ends = int(np.ceil(3 / series.grid.spacing[0]))
     box = (slice(ends, -ends), slice(None), slice(None))
-    inner = replace(series, grid=series.grid.crop(box), load=lambda index: series.load(index)[box])
+    load = cache(lambda index: series.load(index)[box])
+    inner = replace(series, grid=series.grid.crop(box), load=load)
     return replace(case, series=inner, reference=case.reference.crop(box))
 
 
@@ -63,7 +66,8 @@ def score(case, model):
     truth = case.reference.array
     try:
         scan = prepare_scan(case.series, model.atlases)
-        found = classify(scan, model)
+        candidates = find_candidates(scan, model.settings)
+        found = classify(scan, model, candidates)
     except RefusedError:
         return {"refused": 1}
     mask = postprocess(found.mask, scan.images.valid, model.settings)
@@ -77,10 +81,9 @@ def score(case, model):
         "refused": 0,
         "dice": overlap.dice,
         "dice_no_ring": dice(truth, mask & ~ring(truth)),
+        "dice_filled": dice(truth, postprocess(found.mask, scan.images.valid, VesselSettings())),
         "sensitivity": overlap.sensitivity,
-        "surviving": float(
-            (wtv[truth] > scan.images.candidate_threshold(model.settings.candidate_sd)).mean()
-        ),
+        "surviving": float(candidates.mask()[truth].mean()),
         "threshold_dice": float((2 * vessels / (above + truth.sum())).max()),
     }
 
@@ -97,7 +100,7 @@ def summarise(rows):
 def measure(model, make, cases):
     rows = []
     for name, thickness in cases:
-        # Restless heads in thick slices are mostly refused, so those are scanned lying still too.
+        # Motion does most harm in thick slices, so those heads are scanned lying still too.
         for motion in (RESTLESS_MM, STILL_MM) if thickness > 1.5 else (RESTLESS_MM,):
             case = without_ends(make(name, replace(whole_head(thickness), motion_mm=motion)))
             rows.append({"case": name, "thickness_mm": thickness, "motion_mm": motion})
@@ -106,35 +109,20 @@ def measure(model, make, cases):
     return rows
 
 
-def thickest_above_floors(rows):
-    limit = None
-    for row in rows:
-        if row["motion_mm"] == RESTLESS_MM:
-            if row["refused"] or any(row[name] < floor for name, floor in FLOORS.items()):
-                break
-            limit = row["thickness_mm"]
-    return limit
-
-
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
-    model = replace(VesselModel.load(FOLDER), max_slice_mm=None)
+    model = VesselModel.load(FOLDER)
     real = measure(model, real_case, zip(TEST, REAL, strict=True))
     simulated = measure(model, simulate_vessels, enumerate(SIMULATED, 910_000))
     accuracy = {"real_trees": summarise(real), "simulated": summarise(simulated)}
     means = pd.DataFrame(real)[list(FLOORS)].mean().round(3).to_dict()
     accuracy |= {"real_trees_mean": means, "targets": TARGETS, "floors": FLOORS, "scope": SCOPE}
-    limit = thickest_above_floors(accuracy["real_trees"])
-    default, card = limit is not None, json.loads((FOLDER / "model.json").read_bytes())
-    card |= {"accuracy": accuracy, "default": default, "max_slice_mm": limit}
+    default = all((row[k] or 0) >= FLOORS[k] for row in accuracy["real_trees"] for k in FLOORS)
+    card = json.loads((FOLDER / "model.json").read_bytes())
+    card |= {"accuracy": accuracy, "default": default}
     write_json(FOLDER / "model.json", card)
     cases = {"real_trees": real, "simulated": simulated}
-    extra = {
-        "default": default,
-        "max_slice_mm": limit,
-        "forest_sha256": card["files"]["forest.npz"],
-        "cases": cases,
-    }
+    extra = {"default": default, "forest_sha256": card["files"]["forest.npz"], "cases": cases}
     record.store("accuracy_vessels", accuracy | extra)
 
 

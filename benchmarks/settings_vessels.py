@@ -8,11 +8,11 @@ import record
 
 from neurovasc.image import Grid
 from neurovasc.pretrained.shipped import MODELS
+from neurovasc.pretrained.vessel_start import vessel_start
 from neurovasc.pretrained.vessels import SETTINGS, simulate_samples
 from neurovasc.simulate.perfusion import PerfusionProtocol
 from neurovasc.simulate.vessel_cohort import simulate_vessels
 from neurovasc.vessels.features import forest_input
-from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.prepare import prepare_scan
 from neurovasc.vessels.samples import sample_scan
 from neurovasc.vessels.settings import VesselSettings
@@ -20,6 +20,18 @@ from neurovasc.vessels.training import Validation, train_vessels
 
 # Another hospital: smoother and noisier images than the shipped model has seen.
 SITE = PerfusionProtocol((48, 160, 200), (0, 8, 10), 0.55, 0.8, smoothing=0.7, noise=24)
+OTHER_SAMPLES = [
+    {},
+    {"passage_features": False},
+    {"candidate_noise": None},
+    {"sampling": "balanced"},
+]
+SAME_SAMPLES = [
+    {"relative_features": False},
+    {"miss_cost": 1.0},
+    {"thick_mm": None},
+    {"leaf_samples": 1, "split_features": 4},
+]
 
 
 def score(model, samples):
@@ -38,43 +50,39 @@ def score(model, samples):
 
 def settings_effects(scans=30):
     """The shipped recipe at a small size, with one setting at a time as in the paper."""
-
-    def pieces(settings, first, count):
-        return [
-            s for seed in range(first, first + count) if (s := simulate_samples(settings, seed))
-        ]
-
     small = SETTINGS.model_copy(update={"trees": 10, "fold_trees": 4})
-    train, test, rows = pieces(small, 920_000, scans), pieces(small, 930_000, scans // 2), []
-    for change in [
-        {},
-        {"relative_features": False},
-        {"miss_cost": 1.0},
-        {"thick_mm": None},
-        {"sampling": "balanced"},
-        {"leaf_samples": 1, "split_features": 4},
-    ]:
-        settings = small.model_copy(update=change)
-        samples = pieces(settings, 920_000, scans) if "sampling" in change else train
-        model = train_vessels(samples, settings, []).model
+    variants = [small.model_copy(update=change) for change in OTHER_SAMPLES]
+
+    def pieces(first, count):
+        found = (simulate_samples(variants, seed) for seed in range(first, first + count))
+        return list(zip(*filter(None, found), strict=True))
+
+    train, test, rows = pieces(920_000, scans), pieces(930_000, scans // 2), []
+    for index, change in [*enumerate(OTHER_SAMPLES), *((0, change) for change in SAME_SAMPLES)]:
+        model = train_vessels(train[index], small.model_copy(update=change), []).model
         name = ", ".join(f"{key}={value}" for key, value in change.items()) or "as shipped"
-        rows.append({"settings": name, **score(model, test), "nodes": len(model.forest.value)})
-    return {"training_scans": len(train), "test_scans": len(test), "rows": rows}
+        nodes = len(model.forest.value)
+        rows.append({"settings": name, **score(model, test[index]), "nodes": nodes})
+    return {"training_scans": len(train[0]), "test_scans": len(test[0]), "rows": rows}
 
 
 def five_scans():
-    settings, samples = VesselSettings(), []
+    (settings, shipped, _), paper = vessel_start(model=MODELS / "vessels"), VesselSettings()
+    samples, plain = [], []
     for seed in range(940_000, 940_011):
         case = simulate_vessels(seed, SITE)
         scan = prepare_scan(case.series, [], case.cavity)
-        samples.append(sample_scan(str(seed), scan, case.reference, case.region, settings))
-    shipped = VesselModel.load(MODELS / "vessels")
+        for drawn, own in ((samples, settings), (plain, paper)):
+            drawn.append(sample_scan(str(seed), scan, case.reference, case.region, own))
     models = {
-        "shipped": shipped,
-        "five scans alone": train_vessels(samples[:5], settings, []).model,
-        "shipped and five scans": train_vessels(samples[:5], settings, [], base=shipped).model,
+        "shipped": (shipped, samples),
+        "the paper's forest on five scans": (train_vessels(plain[:5], paper, []).model, plain),
+        "shipped and five scans": (
+            train_vessels(samples[:5], settings, [], base=shipped).model,
+            samples,
+        ),
     }
-    return [{"model": name, **score(model, samples[5:])} for name, model in models.items()]
+    return [{"model": name, **score(model, own[5:])} for name, (model, own) in models.items()]
 
 
 if __name__ == "__main__":

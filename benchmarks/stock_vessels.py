@@ -1,8 +1,9 @@
 """The vessel method on stock libraries: the baseline of speed_vessels.py.
 
 SimpleITK registers (on a sample, in a pyramid) and postprocesses, scikit-image's rank filters give
-the histogram features, SciPy the Hessian, and scikit-learn applies the same trees. Every step uses
-all cores where its library can. The cavity and the report are neurovasc's own on both sides.
+the histogram features, SciPy the Hessian, NumPy fits the contrast curves, and scikit-learn applies
+the same trees. Every step uses all cores where its library can. The cavity and the report are
+neurovasc's own on both sides.
 """
 
 import json
@@ -21,12 +22,13 @@ from skimage.filters import rank
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
+from stock_passage import passage
 
 from neurovasc.image import PADDING, Image, Segmentation, from_sitk, to_sitk
 from neurovasc.io.scan import read_time_series
 from neurovasc.report.scan import write_scan_report
 from neurovasc.vessels.cavity import find_cavity
-from neurovasc.vessels.features import cavity_distance, forest_input
+from neurovasc.vessels.features import cavity_distance, feature_names, forest_input
 from neurovasc.vessels.model import VesselModel
 
 CORES = os.cpu_count()
@@ -58,17 +60,23 @@ def temporal(path, grid, exposures):
     fixed = to_sitk(Image(t0.astype(np.float32), grid))
     bone, transform = fixed > 200, sitk.Euler3DTransform()
     transform.SetCenter(grid.centre.tolist())
-    first, second = np.zeros((2, *t0.shape), np.float32)
+    (first, second), matrices = np.zeros((2, *t0.shape), np.float32), [np.eye(4)]
+    corners = np.c_[np.r_[np.eye(3), np.zeros((1, 3))], np.ones(4)]
     for index, weight in list(enumerate(np.float32(exposures / np.sum(exposures))))[1:]:
         volume = np.asarray(file.dataobj[..., index]).T.astype(np.float32)
         transform = register(fixed, to_sitk(Image(volume, grid)), bone, transform)
+        ends = grid.to_indices(
+            [transform.TransformPoint(p) for p in grid.to_points(corners[:, :3])]
+        )
+        matrices.append(np.linalg.solve(corners, np.c_[ends, np.ones(4)]).T)
         volume[volume <= PADDING] = np.nan
         moved = sitk.Resample(to_sitk(Image(volume, grid)), transform, sitk.sitkLinear, np.nan)
         change = sitk.GetArrayViewFromImage(moved) - t0
         first += weight * change
         second += weight * change * change
     valid = np.isfinite(first) & (t0 > PADDING)
-    return t0, t0 + first, np.where(valid, np.sqrt(np.maximum(second - first**2, 0)), 0), valid
+    wtv = np.where(valid, np.sqrt(np.maximum(second - first**2, 0)), 0)
+    return t0, t0 + first, wtv, valid, np.array(matrices)
 
 
 def histograms(wtv, valid, chosen):
@@ -110,7 +118,7 @@ def hessians(wtv, spacing, chosen):
         return list(pool.map(one, (0.5, 1, 1.5, 2)))
 
 
-def to_sklearn(forest):
+def to_sklearn(forest, features):
     """The model's own trees, back in scikit-learn."""
     classifier = RandomForestClassifier(len(forest.roots), n_jobs=CORES)
     classifier.estimators_ = []
@@ -123,13 +131,13 @@ def to_sklearn(forest):
         nodes["right_child"] = np.where(feature < 0, -1, at + right)
         nodes["feature"], nodes["threshold"] = feature, value
         estimator, values = DecisionTreeClassifier(), np.c_[1 - value, value].astype(float)[:, None]
-        estimator.tree_ = Tree(24, np.array([2]), 1)
+        estimator.tree_ = Tree(features, np.array([2]), 1)
         estimator.tree_.__setstate__(
             {"max_depth": 30, "node_count": len(at), "nodes": nodes, "values": values}
         )
         classifier.estimators_.append(estimator)
     for part in (classifier, *classifier.estimators_):
-        part.n_outputs_, part.n_classes_, part.n_features_in_ = 1, 2, 24
+        part.n_outputs_, part.n_classes_, part.n_features_in_ = 1, 2, features
     return classifier
 
 
@@ -137,19 +145,26 @@ def main(scan, model_folder, output):
     warnings.simplefilter("ignore")
     clock = {"start": time.perf_counter()}
     model, series = VesselModel.load(model_folder), read_time_series(scan)
-    grid = series.grid
-    t0, wta, wtv, valid = temporal(scan, grid, np.array(series.exposures))
+    grid, settings, exposures = series.grid, model.settings, np.array(series.exposures)
+    t0, wta, wtv, valid, matrices = temporal(scan, grid, exposures)
     clock["motion and moments"] = time.perf_counter()
-    chosen = wtv > wtv[valid].mean() + model.settings.candidate_sd * wtv[valid].std()
+    noise = float(np.median(wtv[valid & (np.abs(wta - 50) < 50)]))
+    threshold = wtv[valid].mean() + settings.candidate_sd * wtv[valid].std()
+    chosen = wtv > min(threshold, settings.candidate_noise * noise)
     distance = cavity_distance(find_cavity(Image(t0, grid), model.atlases), grid)
     at = distance.grid.to_indices(grid.to_points(np.argwhere(chosen)))
     depth = ndimage.map_coordinates(distance.array, at.T, order=1, mode="nearest")
     clock["cavity"] = time.perf_counter()
-    columns = [wta[chosen], wtv[chosen], t0[chosen], *histograms(wtv, valid, chosen), depth]
+    file, weights = nibabel.load(scan), exposures / exposures.sum()
+    volumes = (np.asarray(file.dataobj[..., index]).T for index in range(series.count))
+    chosen, kept, more = passage(volumes, matrices, weights, t0, chosen, depth, noise, grid)
+    clock["contrast curves"] = time.perf_counter()
+    columns = [wta[chosen], wtv[chosen], t0[chosen], *histograms(wtv, valid, chosen), depth[kept]]
     clock["histograms"] = time.perf_counter()
-    features = np.column_stack([*columns, *hessians(wtv, grid.spacing, chosen)]).astype(np.float32)
+    features = np.column_stack([*columns, *hessians(wtv, grid.spacing, chosen), more]).astype("f4")
     clock["Hessian"] = time.perf_counter()
-    probability = to_sklearn(model.forest).predict_proba(forest_input(features, model.settings))
+    classifier = to_sklearn(model.forest, len(feature_names(settings)))
+    probability = classifier.predict_proba(forest_input(features, settings))
     chosen[chosen] = probability[:, 1] > model.threshold
     clock["forest"] = time.perf_counter()
     fewest = int(np.ceil(model.settings.smallest_component_mm3 / grid.voxel_volume))
@@ -157,7 +172,8 @@ def main(scan, model_folder, output):
         sitk.RelabelComponent(sitk.ConnectedComponent(to_sitk(Image(chosen, grid)), True), fewest)
         > 0
     )
-    mask = sitk.VotingBinaryIterativeHoleFilling(mask, [1, 1, 1], model.settings.filling_iterations)
+    if settings.filling_iterations:
+        mask = sitk.VotingBinaryIterativeHoleFilling(mask, [1, 1, 1], settings.filling_iterations)
     mask = mask & to_sitk(Image(valid, grid))
     clock["postprocessing"] = time.perf_counter()
     output.mkdir(parents=True)

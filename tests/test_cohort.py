@@ -172,12 +172,11 @@ def test_a_model_under_its_floor_is_no_default_but_can_be_found(tmp_path, monkey
     assert shipped.choose_model("icac", "shipped") == tmp_path / "icac"
 
 
-def test_slices_under_the_floor_need_the_model_to_be_named(tmp_path, capsys):
-    case = simulate_vessels(1, replace(SMALL, shape=(14, 84, 96), thickness=2.5, motion_mm=0), ())
+def test_thick_slices_need_no_model_to_be_named(tmp_path):
+    case = simulate_vessels(1, replace(SMALL, shape=(8, 84, 96), thickness=5.0, motion_mm=0), ())
     write_time_series(case.series, tmp_path / "scan.nii")
     cavity = write_image(case.cavity, tmp_path / "cavity.nii")
     command = ["vessels", str(tmp_path / "scan.nii"), "-o", str(tmp_path / "out")]
-    command += ["--cavity", str(cavity)]
-    assert main([*command, "--model", "shipped"]) == 0
-    assert main(command) == 1
-    assert "--model shipped" in capsys.readouterr().err
+    assert main([*command, "--cavity", str(cavity)]) == 0
+    volume = json.loads((tmp_path / "out" / "result.json").read_bytes())["volume_mm3"]
+    assert volume == pytest.approx(case.reference.volume, rel=0.3)

@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -38,7 +38,7 @@ class ScanJob:
     cavity: Path | None = None
     #: The same for all jobs of one run, which then digest a shared folder only once.
     run: str = ""
-    #: The user named the model, and so takes it also where it missed an accuracy floor.
+    #: The user named the model.
     named: bool = False
 
 
@@ -46,9 +46,7 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
     """Segment the scan unless its folder is up to date, and return its ``result.json``."""
     stored = _read_model(job.model, job.method, job.run)
     inputs = [path for path in (job.scan, job.cavity) if path]
-    options: dict[str, Any] = {"series": job.series, "exposures": job.exposures}
-    if job.named and stored.card.get("max_slice_mm"):
-        options["any_slices"] = True
+    options = {"series": job.series, "exposures": job.exposures}
 
     def recipe() -> dict[str, Any]:
         return {
@@ -92,7 +90,6 @@ def _segment(job: ScanJob, model: Any) -> tuple[Segmentation, Image | None]:
 
     from neurovasc.vessels.segment import segment_vessels
 
-    model = replace(model, max_slice_mm=None) if job.named else model
     series = read_time_series(job.scan, exposures=job.exposures, series=job.series)
     found = segment_vessels(series, model, cavity=read_mask(job.cavity) if job.cavity else None)
     return found, next(iter(series)) if series.source.corrected else None

@@ -157,8 +157,8 @@ def _parser() -> ArgumentParser:
             "--model",
             type=Path,
             metavar="DIR",
-            help="default: the shipped model, where it clears its accuracy floors; 'shipped' takes "
-            "it elsewhere too",
+            help="default: the shipped model, if it clears its accuracy floors; 'shipped' takes "
+            "it even if not",
         )
         child.add_argument("--series", metavar="S", help="the DICOM series, as `inspect` lists it")
     for child in (vessels, annotate):

@@ -11,7 +11,8 @@ def test_accuracy_is_the_model_cards():
     calcium = read_model(MODELS / "icac", "icac").card["accuracy"]["overall"]
     expected = [f"{calcium['f1']:.2f}", f"{calcium['icc']:.3f}", f"{calcium['false_mm3']:.1f} mm³"]
     trees = read_model(MODELS / "vessels", "vessels").card["accuracy"]["real_trees"]
-    expected += [f"{row['dice']:.3f}, {row['dice_no_ring']:.3f}" for row in trees[:2]]
+    restless = [row for row in trees if row["motion_mm"] > 1]
+    expected += [f"{row['dice']:.3f}, {row['dice_no_ring']:.3f}" for row in restless]
     expected += [f"{read_measured('alignment')['results']['all']['right']} of 100"]
     assert [cell for cell in expected if f"| {cell} |" not in README] == []
 

@@ -14,6 +14,7 @@ from neurovasc.resources import read_measured
 from neurovasc.simulate.head import make_head
 from neurovasc.simulate.vessel_cohort import simulate_vessels
 from neurovasc.vessels.cavity import find_cavity
+from neurovasc.vessels.features import feature_names
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.segment import segment_vessels
 
@@ -21,16 +22,22 @@ from neurovasc.vessels.segment import segment_vessels
 def test_the_shipped_model_segments_a_new_patient():
     case = simulate_vessels(11, replace(SMALL, shape=(40, 110, 130), pixel=0.5, thickness=0.5), ())
     found = segment_vessels(case.series, VesselModel.load(shipped_model("vessels")), case.cavity)
-    assert dice(case.reference.array, found.mask.array) > 0.75
+    assert dice(case.reference.array, found.mask.array) > 0.85
 
 
-def test_slices_at_which_it_missed_a_floor_are_refused_but_can_be_trained_for():
-    model, thick = VesselModel.load(shipped_model("vessels")), Grid.axial((8, 9, 9), (5, 0.8, 0.8))
-    with pytest.raises(InputError, match="accurate enough only up to"):
-        model.check_voxels(thick)
-    assert model.accepts(thick.spacing)
-    with pytest.raises(InputError, match=r"slices are 5\.00 mm"):
-        model.check_voxels(Grid.axial((8, 9, 9), 0.8), thickness=5)
+def test_a_coil_and_its_streaks_are_no_vessel():
+    case = simulate_vessels(1, SMALL, ("coil",), branches=20)
+    found = segment_vessels(case.series, VesselModel.load(shipped_model("vessels")), case.cavity)
+    coil = case.series.load(0) > 4000
+    assert coil.sum() > 30 and found.mask.array[coil].mean() < 0.05
+    assert dice(case.reference.array, found.mask.array) > 0.8
+
+
+def test_slices_thicker_than_those_tested_are_refused():
+    model = VesselModel.load(shipped_model("vessels"))
+    model.check_voxels(Grid.axial((8, 9, 9), (5.01, 0.45, 0.45)))
+    with pytest.raises(InputError, match=r"slices are 8\.00 mm"):
+        model.check_voxels(Grid.axial((8, 9, 9), (4, 0.8, 0.8)), thickness=8)
 
 
 def test_the_card_was_measured_on_these_trees():
@@ -44,6 +51,7 @@ def test_the_card_was_measured_on_these_trees():
 def test_training_builds_on_the_shipped_model_unless_a_preset_is_named():
     settings, base, _ = vessel_start()
     assert settings.trees == 100 and "never seen a real 4D CT" in " ".join(base.facts["limits"])
+    assert feature_names(settings) == feature_names(base.settings)
     assert vessel_start("quick")[1] is None
     with pytest.raises(InputError, match="no preset"):
         vessel_start("papers")

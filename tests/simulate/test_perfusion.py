@@ -13,6 +13,7 @@ from neurovasc.io.scan import read_time_series
 from neurovasc.simulate.contrast import draw_bolus
 from neurovasc.simulate.head import make_head
 from neurovasc.simulate.lumen import draw_lumen
+from neurovasc.simulate.movement import move
 from neurovasc.simulate.perfusion import PerfusionProtocol, subvolumes
 from neurovasc.simulate.vessel_cohort import simulate_vessels, write_vessel_cohort
 from neurovasc.simulate.vessel_tree import VesselTree, grow_tree
@@ -60,6 +61,18 @@ def test_noise_follows_the_exposure_and_is_independent_over_time():
     assert first.std() == pytest.approx(20 * (100 / 200) ** 0.5, rel=0.05)
     assert last.std() == pytest.approx(20 * (100 / 75) ** 0.5, rel=0.05)
     assert abs(np.corrcoef(first, last)[0, 1]) < 0.03
+
+
+def test_a_moved_head_stays_sharp_and_is_not_left_behind():
+    def waves(shift):
+        return (100 * np.sin(0.8 * (np.indices((16, 16, 16)).T + shift)).sum(axis=3).T).astype("f4")
+
+    matrix, inner = np.eye(4), np.s_[3:-3, 3:-3, 3:-3]
+    matrix[:3, 3] = shift = (0.5, -0.3, 1.4)
+    sharp, smeared = (move(waves(0), matrix, s)[inner] - waves(shift)[inner] for s in (False, True))
+    assert sharp.std() < 0.25 * smeared.std()
+    matrix[:3, 3] = (30, 0, 0)
+    np.testing.assert_allclose(move(waves(0), matrix)[3], waves(0)[-1], atol=1e-3)
 
 
 def test_the_five_subvolumes_do_not_touch():

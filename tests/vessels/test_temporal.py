@@ -67,6 +67,13 @@ def test_memory_does_not_grow_with_the_time_points():
     assert peaks[1] < peaks[0] + 3 * first.nbytes
 
 
+def test_a_head_that_leaves_its_slab_is_refused():
+    slab = replace(SMALL, shape=(16, 100, 90), centre=(0, 18, 12), pixel=1.6, thickness=1.6)
+    case = simulate_vessels(0, replace(slab, motion_mm=30), findings=(), branches=5)
+    with pytest.raises(RefusedError, match="Severe motion"):
+        temporal_images(case.series)
+
+
 def torn(index, volume):
     """In one time point the halves of the head move apart, which no rigid motion undoes."""
     if index != 6:

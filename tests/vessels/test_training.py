@@ -70,6 +70,8 @@ def test_thick_slices_get_a_cut_off_of_their_own():
     model = train_vessels(samples, settings, []).model
     thin, thick = (model.threshold_for(Grid.axial((1, 1, 1), s.spacing)) for s in samples)
     assert thin == model.threshold < thick == model.thick_threshold
+    eager = settings.model_copy(update={"thick_miss_cost": 30})
+    assert train_vessels(samples, eager, []).model.thick_threshold < thick
 
 
 def test_scans_of_one_patient_are_left_out_together():

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from neurovasc.image import Grid, Image, reorient
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_scan, read_time_series
+from neurovasc.pretrained.load import load_model
 from neurovasc.pretrained.shipped import choose_model
 
 Method = Literal["vessels", "icac"]
@@ -151,19 +152,15 @@ def _came_from_model(mask: Path) -> bool:
 
 
 def _segment(row: dict[str, Any], source: Any, options: Options) -> Image:
-    folder = choose_model(options.method, options.model)
+    model = load_model(options.method, choose_model(options.method, options.model))
     if options.method == "icac":
-        from neurovasc.icac.model import IcacModel
         from neurovasc.icac.segment import segment_icac
 
-        return segment_icac(source, IcacModel.load(folder)).mask
+        return segment_icac(source, model).mask
 
-    from neurovasc.vessels.model import VesselModel
     from neurovasc.vessels.segment import segment_vessels
 
     cavity = read_mask(row["cavity"]) if row.get("cavity") else None
-    model = VesselModel.load(folder)
-    model = replace(model, max_slice_mm=None) if options.model else model
     return segment_vessels(source, model, cavity=cavity).mask
 
 

@@ -30,16 +30,19 @@ SETTINGS = VesselSettings(
     trees=64,
     leaf_samples=8,
     split_features=7,
-    tree_samples=300_000,
+    tree_samples=200_000,
     relative_features=True,
     sampling="candidates",
     folds=2,
     fold_trees=12,
     miss_cost=2.5,
     thick_mm=2.0,
-    max_across_mm=0.4,
+    thick_miss_cost=1.5,
+    filling_iterations=0,
+    thickest_mm=5.0,
+    max_across_mm=1.5,
 )
-SCANS, SAMPLES_PER_SCAN, ATLASES = 480, 4000, 3
+SCANS, SAMPLES_PER_SCAN, ATLASES = 560, 4000, 3
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
 FIRST_SEED = 2**32
 
@@ -47,9 +50,11 @@ LIMITS = [
     RESEARCH_ONLY,
     "The model was trained on simulated scans alone, and has never seen a real 4D CT.",
     "It has not been compared with clinical annotations.",
-    "Vessels thinner than a voxel are missed. In thick slices that is most of them, and "
-    "slight motion spoils the mask.",
-    "A coil and the streaks next to it can be taken for vessel.",
+    "Vessels thinner than a voxel are missed. In thick slices that is most of them.",
+    "A vessel's width is judged against the brightest vessels in view. In thick slices that hold "
+    "no large vessel, the mask is too wide.",
+    "Tissue that enhances strongly, such as a tumour, can be taken for vessel. So can part of a "
+    "coil and its streaks.",
 ]
 
 
@@ -85,8 +90,13 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
     )
 
 
-def simulate_samples(variants: Sequence[VesselSettings], seed: int) -> list[Samples]:
-    """One piece of one patient, sampled under each of the settings; none if it is refused."""
+def simulate_samples(
+    variants: Sequence[VesselSettings], seed: int, metal: bool = False
+) -> list[Samples]:
+    """One piece of one patient, sampled under each of the settings; none if it is refused.
+
+    With ``metal``, the piece lies round a clip and a coil, whose streaks few others show.
+    """
     rng = np.random.default_rng([seed, 5])
     protocol = draw_protocol(rng)
     side = min(round(190 / protocol.pixel), 250 if protocol.layers > 1 else 200)
@@ -97,10 +107,13 @@ def simulate_samples(variants: Sequence[VesselSettings], seed: int) -> list[Samp
         18 + rng.uniform(-free, free) * 1.1,
         rng.triangular(-50, 5, 95),
     )
+    if metal:
+        side, centre = min(side, round(85 / protocol.pixel)), (0, 8, 12)
     protocol = replace(protocol, shape=(slices, side, side), centre=centre)
     case = simulate_vessels(
         seed,
         protocol,
+        ("clip", "coil") if metal else None,
         branches=int(rng.integers(10, 350)),
         calibre=rng.uniform(0.9, 1.6),
         peak_hu=rng.uniform(140, 580),
@@ -124,10 +137,15 @@ def simulate_samples(variants: Sequence[VesselSettings], seed: int) -> list[Samp
         return []
 
 
+def _shipped_samples(job: tuple[int, bool]) -> list[Samples]:
+    return simulate_samples([SETTINGS], *job)
+
+
 def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
     """Simulate the patients and train the forest."""
-    seeds = range(FIRST_SEED + seed * 100_000, FIRST_SEED + seed * 100_000 + scans)
-    results = dict(spread(partial(simulate_samples, [SETTINGS]), seeds, memory_gb=1, label="Scans"))
+    first = FIRST_SEED + seed * 100_000
+    jobs = [(first + index, index >= scans - scans // 7) for index in range(scans)]
+    results = dict(spread(_shipped_samples, jobs, memory_gb=1, label="Scans"))
     samples = []
     for _, result in sorted(results.items()):
         if isinstance(result, Exception):

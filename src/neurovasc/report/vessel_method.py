@@ -101,7 +101,7 @@ def importance_figure(importance: pd.Series, marked: Sequence[str]) -> Figure:
     """A bar for each feature, with the histogram features ``marked``."""
     ranked = importance.sort_values(ascending=False)
     kinds = np.where(ranked.index.isin(marked), "local histogram", "other")
-    figure, ax = plt.subplots(figsize=(6, 5))
+    figure, ax = plt.subplots(figsize=(6, 5 * len(ranked) / 24))
     colours = {"local histogram": ORANGE, "other": BLUE}
     sns.barplot(x=ranked.to_numpy(), y=ranked.index, hue=kinds, palette=colours, ax=ax)
     ax.set(xlabel="Mean decrease in impurity", ylabel="")

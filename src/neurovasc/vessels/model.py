@@ -35,8 +35,6 @@ class VesselModel:
     facts: dict[str, Any] = field(default_factory=dict)
     #: The operating point for slices over ``settings.thick_mm``.
     thick_threshold: float | None = None
-    #: The thickest slices at which the measured accuracy is good enough; None for no such limit.
-    max_slice_mm: float | None = None
 
     def threshold_for(self, grid: Grid) -> float:
         """The operating point for a scan with these voxels."""
@@ -63,12 +61,11 @@ class VesselModel:
                 "Reconstruct the scan in that range, or train a model with vessels_train."
             )
         slices = max(grid.spacing.max(), thickness or 0)
-        if slices > VOXEL_TOLERANCE * (self.max_slice_mm or np.inf) + 1e-4:
+        if round(slices, 1) > (self.settings.thickest_mm or np.inf):
             raise RefusedError(
-                f"The scan's slices are {slices:.2f} mm, and the model is accurate "
-                f"enough only up to {self.max_slice_mm} mm. Use a thinner reconstruction, or "
-                "annotate parts of a few such scans and train on them with vessels_train. To "
-                "accept the lower accuracy on its card, name the model: --model shipped."
+                f"The scan's slices are {slices:.2f} mm, and the model was tested up to "
+                f"{self.settings.thickest_mm:g} mm. Use a thinner reconstruction, or annotate "
+                "parts of a few such scans and train on them with vessels_train."
             )
 
     def save(self, folder: Path) -> None:
@@ -84,7 +81,6 @@ class VesselModel:
             "features": feature_names(self.settings),
             "threshold": self.threshold,
             "thick_threshold": self.thick_threshold,
-            "max_slice_mm": self.max_slice_mm,
             "voxel_range_mm": self.voxel_range,
         }
         arrays = {
@@ -114,7 +110,6 @@ class VesselModel:
                 atlases,
                 card | {"digest": stored.digest},
                 card.get("thick_threshold"),
-                card.get("max_slice_mm"),
             )
             names = feature_names(model.settings)
             sound = tuple(card["features"]) == names and model.forest.is_sound(len(names))

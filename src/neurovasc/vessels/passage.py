@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from neurovasc.image import PADDING, Grid
+from neurovasc.image import PADDING, Grid, Image
 from neurovasc.interpolate import sample_points
 from neurovasc.vessels.curves import PHASES, bolus_shapes, fit_curves, read_curves
 from neurovasc.vessels.features import slab_voxels
@@ -24,7 +24,9 @@ LEAST_BLOOD, LEAST_FIT = 0.1, 0.2
 FULL = 128
 #: The brightest this many mm³ of vessel are taken to be wholly blood.
 _FULL_MM3 = 30.0
+#: How far a voxel looks for the peak of its vessel.
 REACH_MM = 2.0
+_METAL_HU = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def trace_passage(scan: PreparedScan, threshold: float) -> Passage:
     to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
     depth = by_slab(lambda part: sample_points(scan.distance.array, to_distance, voxels[part]))
     edges = by_slab(lambda part: _range(t0, voxels[part]))
-    shapes = find_shapes(curves, edges, depth, images.noise, grid, scan.enhancement)
+    shapes = find_shapes(curves, edges, depth, images.noise, images.t0, scan.enhancement)
     course = shapes, exposure_weights(scan.series), np.array([m.matrix for m in images.motion])
     fits = by_slab(
         lambda part: fit_curves(
@@ -83,14 +85,18 @@ def find_shapes(
     edges: np.ndarray,
     depth: np.ndarray,
     noise: float,
-    grid: Grid,
+    t0: Image,
     otherwise: np.ndarray,
 ) -> np.ndarray:
     """The bolus, from the voxels of the brain that lie clear of bone and brighten most."""
     curves = curves[:, (depth < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200)]
     rises = curves - curves[0].astype(np.float32)
     score = rises.max(axis=0) + 2 * rises.min(axis=0)
-    chosen = score > max(0.2 * _nth_highest(score, _full_voxels(grid)), 0)
+    if t0.array.max() > _METAL_HU:
+        # Streaks can outnumber the vessels. They rise and fall many times, and the bolus once.
+        travel = np.abs(np.diff(rises, axis=0)).sum(axis=0)
+        score -= np.maximum(travel - 2 * rises.max(axis=0) - 1.3 * noise * len(rises), 0)
+    chosen = score > max(0.2 * _nth_highest(score, _full_voxels(t0.grid)), 0)
     return bolus_shapes((rises[:, chosen] if chosen.any() else otherwise[:, None]).astype(float))
 
 

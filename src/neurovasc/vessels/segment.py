@@ -6,7 +6,7 @@ import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
-from neurovasc.vessels.candidates import find_candidates
+from neurovasc.vessels.candidates import Candidates, find_candidates
 from neurovasc.vessels.features import FEATURES, forest_input, slab_voxels
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.postprocess import drop_small_components, fill_holes
@@ -72,10 +72,15 @@ def segment_vessels(
     return Segmentation(mask, faceless_wtv(scan), (0, 150), values, doubt, said)
 
 
-def classify(scan: PreparedScan, model: VesselModel) -> Classified:
-    """Apply the forest to the candidates, slab by slab, so that memory does not grow with them."""
+def classify(
+    scan: PreparedScan, model: VesselModel, candidates: Candidates | None = None
+) -> Classified:
+    """Apply the forest to the candidates, slab by slab, so that memory does not grow with them.
+
+    ``candidates`` saves finding them again.
+    """
     _check_thick_slices(scan, model.settings)
-    grid, candidates = scan.images.wtv.grid, find_candidates(scan, model.settings)
+    grid, candidates = scan.images.wtv.grid, candidates or find_candidates(scan, model.settings)
     mask, cut_off = np.zeros(grid.shape, bool), model.threshold_for(grid)
 
     def one(slab: slice) -> tuple[int, int, int, int]:

@@ -40,9 +40,13 @@ class VesselSettings(Settings):
     fold_trees: int | None = Field(default=None, ge=1)
     #: How many false vessel voxels a missed one counts as, in choosing the operating point.
     miss_cost: float = Field(default=1.0, gt=0)
-    #: Slices thicker than this get their own operating point, that of highest Dice. There, most
-    #: vessels fill part of a voxel, and a cut-off that favours completeness would take them all.
+    #: Slices thicker than this get their own operating point. There, most vessels fill part of a
+    #: voxel, and a cut-off that favours completeness would take them all.
     thick_mm: float | None = Field(default=None, gt=0)
+    #: The ``miss_cost`` in those slices; None for the cut-off of highest Dice.
+    thick_miss_cost: float | None = Field(default=None, gt=0)
+    #: Slices that are thicker, or further apart, than this many mm are refused.
+    thickest_mm: float | None = Field(default=None, gt=0)
     #: In slices over 1.5 mm, more motion across them than this (RMS over time, in mm) is refused.
     #: Interpolation cannot undo it, and what it leaves at the skull looks like vessels.
     max_across_mm: float | None = Field(default=None, gt=0)

@@ -177,11 +177,15 @@ def _predict_fold(
 def thick_threshold(
     samples: Sequence[Samples], scores: Sequence[np.ndarray], settings: VesselSettings
 ) -> float | None:
-    """The cut-off of highest Dice on the scans with slices over ``settings.thick_mm``, if any."""
+    """The operating point of the scans with slices over ``settings.thick_mm``, if any."""
     thick = [i for i, s in enumerate(samples) if s.spacing.max() > (settings.thick_mm or np.inf)]
     if not thick:
         return None
-    validation = DiceValidation.of([samples[i] for i in thick], [scores[i] for i in thick])
+    rule, cost = (
+        Validation if settings.thick_miss_cost else DiceValidation,
+        settings.thick_miss_cost,
+    )
+    validation = rule.of([samples[i] for i in thick], [scores[i] for i in thick], cost or 1.0)
     return float(CUT_OFFS[validation.best])
 
 
