@@ -38,8 +38,6 @@ class ScanJob:
     cavity: Path | None = None
     #: The same for all jobs of one run, which then digest a shared folder only once.
     run: str = ""
-    #: The user named the model.
-    named: bool = False
 
 
 def process_scan(job: ScanJob) -> dict[str, Any]:

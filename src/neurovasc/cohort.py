@@ -41,14 +41,14 @@ def apply_method(
     vessels; a table has a column of that name.
     """
     input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
-    named, model = bool(model), choose_model(method, model)
+    model = choose_model(method, model)
     read_model(model, method)  # a bad model is one error, not one for every row
     run = uuid.uuid4().hex
 
     def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
         options = (row.get("series") or series, row.get("exposures") or exposures)
         mask = row.get("cavity") if method == "vessels" else None
-        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run, named)
+        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run)
 
     if not is_table(input):
         if not input.exists():
