@@ -10,7 +10,7 @@ from neurovasc.image import Grid
 from neurovasc.io.write import write_image, write_time_series
 from neurovasc.simulate.head import make_atlases
 from neurovasc.vessels import samples as sampling
-from neurovasc.vessels.features import compute_features
+from neurovasc.vessels.candidates import find_candidates
 from neurovasc.vessels.forest import fit_forest
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.samples import sample_cohort, sample_scan
@@ -30,7 +30,7 @@ def test_samples_are_balanced_and_all_from_inside_the_region():
     inside = region.array & scan.images.valid.array
     vessels = case.reference.array[inside]
     assert samples.labels.sum() == (~samples.labels).sum() == round(0.1 * vessels.sum())
-    everything = compute_features(scan.images, scan.distance, inside)
+    everything = find_candidates(scan, SETTINGS).features(inside)
     label_of = dict(zip(map(bytes, everything), vessels, strict=True))
     assert [label_of[bytes(row)] for row in samples.features] == samples.labels.tolist()
     candidates = everything[:, 1] > scan.images.candidate_threshold()
@@ -88,9 +88,10 @@ def test_scans_of_one_patient_are_left_out_together():
 
 def test_a_base_model_passes_on_its_guard_and_is_not_judged_on_its_own_scans():
     a, b, c, d = (replace(small_samples(1 + k % 2), scan_digest=str(k)) for k in range(4))
-    base = train_vessels([a, b], SETTINGS.model_copy(update={"max_across_mm": 0.4}), []).model
+    own = {"max_across_mm": 0.4, "candidate_sd": 1.0, "filling_iterations": 0}
+    base = train_vessels([a, b], SETTINGS.model_copy(update=own), []).model
     built = train_vessels([c, d], SETTINGS, [], base=base).model
-    assert built.settings.max_across_mm == 0.4
+    assert built.settings.model_dump(include=set(own)) == own
     with pytest.raises(InputError, match="was trained on 2 of these scans"):
         train_vessels([a, b], SETTINGS, [], base=built)
 
@@ -99,12 +100,20 @@ def test_a_base_model_counts_as_far_as_it_helps():
     good = [small_samples(seed) for seed in (1, 2)]
     rng = np.random.default_rng(0)
     noise = [replace(s, labels=rng.permutation(s.labels)) for s in good]
-    helped = train_vessels(noise, SETTINGS, [], base=small_model()).model
+    base = replace(small_model(), facts={"limits": ["It takes tumours for vessel."]})
+    helped = train_vessels(noise, SETTINGS, [], base=base).model
     assert helped.facts["share_of_new_trees"] <= 0.25
+    assert "takes tumours for vessel" in helped.facts["limits"][-1]
     useless = train_vessels(noise, SETTINGS, []).model
     assert train_vessels(good, SETTINGS, [], base=useless).model.facts["share_of_new_trees"] >= 0.5
     thick = replace(small_model(), voxel_range=np.full((2, 3), 3.0))
     assert list(train_vessels(good, SETTINGS, [], base=thick).by_share) == [1.0]
+
+
+def test_samples_of_one_class_stop_with_a_message():
+    wide = replace(small_samples(1), labels=np.ones_like(small_samples(1).labels))
+    with pytest.raises(InputError, match="all vessel"):
+        train_vessels([wide, small_samples(2)], SETTINGS, [])
 
 
 def test_a_model_survives_its_folder_and_a_spoilt_one_stops(tmp_path):

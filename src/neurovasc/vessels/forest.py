@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numba import njit
 
+from neurovasc.errors import InputError
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.slabs import THREADS
 
@@ -111,6 +112,11 @@ def fit_forest(
     """Train scikit-learn's random forest."""
     from sklearn.ensemble import RandomForestClassifier
 
+    if labels.all() or not labels.any():
+        raise InputError(
+            "The samples of a forest are all vessel, or all background. Annotate larger regions "
+            "or more patients, and draw the vessels no wider than they are."
+        )
     return RandomForestClassifier(
         settings.trees,
         max_depth=settings.depth,

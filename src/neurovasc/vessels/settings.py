@@ -16,7 +16,8 @@ class VesselSettings(Settings):
     #: the mean and the standard deviation, and with them the paper's threshold, but not this one.
     candidate_noise: float | None = Field(default=None, gt=1)
     #: Fit the scan's own bolus to each candidate, drop those that do not follow it, and give the
-    #: forest ``PASSAGE_FEATURES`` after the paper's 24. The scan is then read twice.
+    #: forest ``PASSAGE_FEATURES`` after the paper's 24. The scan is then read twice, and each
+    #: candidate takes two bytes of memory for each time point.
     passage_features: bool = False
     trees: int = Field(default=100, ge=1)
     depth: int = Field(default=30, ge=1)
@@ -55,8 +56,9 @@ class VesselSettings(Settings):
     filling_iterations: int = Field(default=10, ge=0)
 
     def joining(self, base: "VesselSettings") -> "VesselSettings":
-        """For trees that join ``base``'s: both see the same, and the base keeps its guard."""
-        shared = {"candidate_noise", "passage_features", "relative_features", "max_across_mm"}
+        """For trees that join ``base``'s: both see the same, and its guard and filling stay."""
+        shared = {"candidate_sd", "candidate_noise", "passage_features", "relative_features"}
+        shared |= {"max_across_mm", "filling_iterations"}
         # Only candidates have the passage's features, so other voxels would teach nothing.
         sampling = "candidates" if base.passage_features else self.sampling
         return self.model_copy(update=base.model_dump(include=shared) | {"sampling": sampling})

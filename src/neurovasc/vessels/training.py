@@ -235,6 +235,14 @@ def train_vessels(
     classifier = fit_forest(features, np.concatenate([s.labels for s in samples]), settings, seed)
     forest = Forest.from_sklearn(classifier)
     baseline = threshold_baseline(samples).summary()
+    limits = [
+        RESEARCH_ONLY,
+        f"Checked on {len(samples)} scans: other scanners and protocols are untested.",
+    ]
+    if base and share < 1:
+        theirs = [limit for limit in base.facts.get("limits", []) if limit != RESEARCH_ONLY]
+        start = f"The model that it builds on has {1 - share:.0%} of the vote, and these limits:"
+        limits.append(" ".join([start, *theirs]))
     facts = {
         "seed": seed,
         "training_data": [{"id": scan.id, "sha256": scan.digests} for scan in samples],
@@ -244,10 +252,7 @@ def train_vessels(
         "share_of_new_trees": share,
         "left_out": validation.summary(),
         "threshold_baseline": baseline,
-        "limits": [
-            RESEARCH_ONLY,
-            f"Checked on {len(samples)} scans: other scanners and protocols are untested.",
-        ],
+        "limits": limits,
     }
     sides = np.sort([scan.spacing for scan in samples], axis=1).round(4)
     model = VesselModel(
