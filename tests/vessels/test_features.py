@@ -7,7 +7,8 @@ from support.vessel_cases import small_scan
 
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
-from neurovasc.vessels.features import FEATURES, cavity_distance, compute_features, forest_input
+from neurovasc.vessels.candidates import find_candidates
+from neurovasc.vessels.features import FEATURES, cavity_distance, forest_input
 from neurovasc.vessels.hessian import hessian_eigenvalues
 from neurovasc.vessels.histogram import histogram_features, to_bins
 from neurovasc.vessels.settings import VesselSettings
@@ -52,7 +53,7 @@ def test_all_24_features_equal_a_plain_calculation():
         ]
     )
     assert expected.shape[1] == len(FEATURES) == 24
-    found = compute_features(images, scan.distance, chosen)
+    found = find_candidates(scan, VesselSettings()).features(chosen)
     np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-5)
 
     ratios = forest_input(found, VesselSettings(relative_features=True))

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -6,10 +7,11 @@ from scipy import ndimage
 from support.vessel_cases import SETTINGS, small_samples, small_scan
 
 from neurovasc.errors import InputError
-from neurovasc.image import Grid, Image, TimeSeries
+from neurovasc.image import PADDING, Grid, Image, TimeSeries
 from neurovasc.vessels.candidates import find_candidates
-from neurovasc.vessels.curves import bolus_shapes, fit_curves
-from neurovasc.vessels.features import FEATURES, compute_features, feature_names
+from neurovasc.vessels.curves import bolus_shapes, fit_curves, read_curves
+from neurovasc.vessels.features import FEATURES, feature_names
+from neurovasc.vessels.passage import find_shapes, trace_passage
 from neurovasc.vessels.prepare import prepare_scan
 from neurovasc.vessels.training import train_vessels
 
@@ -44,6 +46,35 @@ def test_what_a_jerk_of_the_head_brightens_is_not_taken_for_the_bolus():
     np.testing.assert_allclose(bolus_shapes(rises)[[1, 4]], [ARTERY, VEIN], atol=0.01)
 
 
+def test_a_curve_beside_padding_starts_at_the_voxels_own_value():
+    scan = small_scan(1)
+    first = scan.images.t0.array.copy()
+    first[11] = PADDING
+    images = replace(scan.images, t0=scan.images.t0.with_array(first))
+    series = replace(scan.series, load=lambda index: scan.series.load(index) if index else first)
+    voxels = np.array([[10, 40, x] for x in range(30, 60)])
+    assert np.array_equal(read_curves(series, images, voxels)[0], first[10, 40, 30:60])
+
+
+def test_finding_the_bolus_takes_less_memory_than_the_curves():
+    curves = np.random.default_rng(0).integers(30, 50, (89, 50_000), np.int16)
+    curves[20:30, :200] += 300
+    metal = Image(np.full((2, 2, 2), 3000), Grid.axial((2, 2, 2), 1.0))
+    edges, depth = np.zeros(50_000), np.full(50_000, -9.0)
+    tracemalloc.start()
+    shapes = find_shapes(curves, edges, depth, 6.0, metal, np.zeros(89))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < curves.nbytes
+    assert np.flatnonzero(shapes[1] > 0.5).tolist() == list(range(20, 30))
+
+
+def test_a_scan_without_candidates_has_no_blood():
+    passage = trace_passage(small_scan(1), 10_000)
+    assert not passage.blood.any()
+    assert not passage.features(np.array([[3, 4, 5]]))[:, :8].any()
+
+
 @pytest.mark.parametrize("dose", [200, 600])
 def test_blood_is_the_share_of_a_full_vessel_and_flicker_is_no_candidate(dose):
     rng, grid = np.random.default_rng(1), Grid.axial((24, 48, 48), 1.0)
@@ -74,7 +105,7 @@ def test_the_papers_features_stay_and_samples_without_the_others_are_refused():
     chosen = found.mask()
     chosen[-1, -1, -1] = True
     features = found.features(chosen)
-    papers = compute_features(scan.images, scan.distance, chosen)
+    papers = find_candidates(scan, SETTINGS).features(chosen)
     assert np.array_equal(features[:, : len(FEATURES)], papers)
     assert features[-1, len(FEATURES)] == 0 < features[:-1, len(FEATURES)].min()
     with pytest.raises(InputError, match="other features"):

@@ -4,6 +4,7 @@ Not in the paper. The WTV says how much a voxel changes, and this says how much 
 a passage of contrast: noise, streaks and what motion leaves at bone do not follow the bolus.
 """
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,27 +13,34 @@ from numba import njit
 from neurovasc.image import TimeSeries
 from neurovasc.interpolate import sample_points
 from neurovasc.progress import track
-from neurovasc.vessels.motion import Motion
-from neurovasc.vessels.temporal import load_axial
+from neurovasc.vessels.temporal import TemporalImages, load_axial
 
 #: Curves are made for this many times of arrival, from the arteries' to the veins'.
 PHASES = 4
+_BLOCK = 2048
 
 
-def read_curves(series: TimeSeries, motion: tuple[Motion, ...], voxels: np.ndarray) -> np.ndarray:
+def read_curves(series: TimeSeries, images: TemporalImages, voxels: np.ndarray) -> np.ndarray:
     """The corrected HU (time points x n) at ``voxels`` (n x 3): a second pass over the scan."""
     curves = np.empty((series.count, len(voxels)), np.int16)
+    curves[0] = np.rint(images.t0.array[tuple(voxels.T)])
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(load_axial, series, 0)
-        for index in track(range(series.count), "Contrast curves"):
+        coming = reader.submit(load_axial, series, 1)
+        for index in track(range(1, series.count), "Contrast curves"):
             volume = coming.result().array
             if index + 1 < series.count:
                 coming = reader.submit(load_axial, series, index + 1)
-            values = sample_points(volume, motion[index].matrix, voxels)
+            values = sample_points(volume, images.motion[index].matrix, voxels)
             # Rounding can put a voxel on the very edge of the field outside it.
             np.copyto(values, curves[0], where=np.isnan(values))
             curves[index] = np.rint(values)
     return curves
+
+
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], curves: np.ndarray) -> np.ndarray:
+    """One value for each of the ``curves`` (time points x n), without large temporary arrays."""
+    starts = range(0, max(curves.shape[1], 1), _BLOCK)
+    return np.concatenate([function(curves[:, start : start + _BLOCK]) for start in starts])
 
 
 def bolus_shapes(rises: np.ndarray) -> np.ndarray:
@@ -41,8 +49,13 @@ def bolus_shapes(rises: np.ndarray) -> np.ndarray:
     The vessels are averaged in ``PHASES`` groups by when they peak. An earlier curve comes before
     those, and two later ones follow, for flow that is held up.
     """
-    time, top = np.arange(len(rises)), np.maximum(rises, 0) ** 3 + 1e-6
-    when = time @ top / top.sum(axis=0)
+    time = np.arange(len(rises))
+
+    def peak_time(part: np.ndarray) -> np.ndarray:
+        top = np.maximum(part, 0) ** 3 + 1e-6
+        return time @ top / top.sum(axis=0)
+
+    when = in_blocks(peak_time, rises)
     # What a jerk of the head brightens stays bright, and contrast washes out.
     weights = (1.1 * rises.max(axis=0) - np.maximum(rises[-1], 0)) ** 2 + 1e-6
     ends = np.quantile(when, [0.02, 0.97], weights=weights, method="inverted_cdf")

@@ -9,7 +9,6 @@ from neurovasc.interpolate import sample_points
 from neurovasc.vessels.hessian import hessian_eigenvalues
 from neurovasc.vessels.histogram import histogram_features, to_bins
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.slabs import map_slabs
 from neurovasc.vessels.temporal import TemporalImages
 
 WINDOWS = (5, 9)
@@ -111,13 +110,3 @@ def slab_voxels(chosen: np.ndarray, slab: slice) -> np.ndarray:
     voxels = np.column_stack(np.unravel_index(np.flatnonzero(chosen), chosen.shape))
     voxels[:, 0] += slab.start
     return voxels
-
-
-def compute_features(images: TemporalImages, distance: Image, chosen: np.ndarray) -> np.ndarray:
-    """The features (n x 24) of the true voxels of ``chosen``, in the order of ``array[chosen]``."""
-    return np.concatenate(
-        map_slabs(
-            lambda slab: slab_features(images, distance, slab_voxels(chosen[slab], slab)),
-            len(chosen),
-        )
-    )

@@ -11,7 +11,7 @@ from numba import njit
 
 from neurovasc.image import PADDING, Grid, Image
 from neurovasc.interpolate import sample_points
-from neurovasc.vessels.curves import PHASES, bolus_shapes, fit_curves, read_curves
+from neurovasc.vessels.curves import PHASES, bolus_shapes, fit_curves, in_blocks, read_curves
 from neurovasc.vessels.features import slab_voxels
 from neurovasc.vessels.prepare import PreparedScan
 from neurovasc.vessels.slabs import map_slabs
@@ -66,7 +66,7 @@ def trace_passage(scan: PreparedScan, threshold: float) -> Passage:
         parts = map_slabs(lambda slab: function(slice(*starts[[slab.start, slab.stop]])), len(wtv))
         return np.concatenate(parts)
 
-    curves = read_curves(scan.series, images.motion, voxels)
+    curves = read_curves(scan.series, images, voxels)
     to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
     depth = by_slab(lambda part: sample_points(scan.distance.array, to_distance, voxels[part]))
     edges = by_slab(lambda part: _range(t0, voxels[part]))
@@ -89,15 +89,22 @@ def find_shapes(
     otherwise: np.ndarray,
 ) -> np.ndarray:
     """The bolus, from the voxels of the brain that lie clear of bone and brighten most."""
-    curves = curves[:, (depth < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200)]
-    rises = curves - curves[0].astype(np.float32)
-    score = rises.max(axis=0) + 2 * rises.min(axis=0)
-    if t0.array.max() > _METAL_HU:
-        # Streaks can outnumber the vessels. They rise and fall many times, and the bolus once.
-        travel = np.abs(np.diff(rises, axis=0)).sum(axis=0)
-        score -= np.maximum(travel - 2 * rises.max(axis=0) - 1.3 * noise * len(rises), 0)
-    chosen = score > max(0.2 * _nth_highest(score, _full_voxels(t0.grid)), 0)
-    return bolus_shapes((rises[:, chosen] if chosen.any() else otherwise[:, None]).astype(float))
+    metal = t0.array.max() > _METAL_HU
+
+    def brightening(part: np.ndarray) -> np.ndarray:
+        rises = part - part[0].astype(np.float32)
+        score = rises.max(axis=0) + 2 * rises.min(axis=0)
+        if metal:
+            # Streaks can outnumber the vessels. They rise and fall many times, and the bolus once.
+            travel = np.abs(np.diff(rises, axis=0)).sum(axis=0)
+            score -= np.maximum(travel - 2 * rises.max(axis=0) - 1.3 * noise * len(rises), 0)
+        return score
+
+    clear = np.flatnonzero((depth < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200))
+    score = in_blocks(brightening, curves)[clear]
+    chosen = clear[score > max(0.2 * _nth_highest(score, _full_voxels(t0.grid)), 0)]
+    rises = curves[:, chosen] - curves[0, chosen].astype(float)
+    return bolus_shapes(rises if len(chosen) else otherwise[:, None].astype(float))
 
 
 def _full_voxels(grid: Grid) -> int:
