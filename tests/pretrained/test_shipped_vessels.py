@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.vessel_cases import SMALL
+from support.vessel_cases import SMALL, small_case
 
 from neurovasc.errors import InputError
 from neurovasc.image import PADDING, Grid
@@ -30,6 +30,20 @@ def test_a_coil_and_its_streaks_are_no_vessel():
     found = segment_vessels(case.series, VesselModel.load(shipped_model("vessels")), case.cavity)
     coil = case.series.load(0) > 4000
     assert coil.sum() > 30 and found.mask.array[coil].mean() < 0.05
+    assert dice(case.reference.array, found.mask.array) > 0.8
+
+
+@pytest.mark.parametrize("kept", [range(9), range(0, 19, 3)])
+def test_a_scan_that_ends_early_or_has_few_time_points(kept):
+    case = small_case(1)
+    series = replace(
+        case.series,
+        count=len(kept),
+        load=lambda index: case.series.load(kept[index]),
+        exposures=tuple(case.series.exposures[index] for index in kept),
+        times=None,
+    )
+    found = segment_vessels(series, VesselModel.load(shipped_model("vessels")), case.cavity)
     assert dice(case.reference.array, found.mask.array) > 0.8
 
 

@@ -80,6 +80,13 @@ def test_motion_across_thick_slices_is_refused_where_a_model_says_so():
         segment_vessels(moving.series, model, moving.cavity)
 
 
+def test_thick_slices_that_overlap_get_the_note_too():
+    case = small_case(1)
+    series = replace(case.series, source=replace(case.series.source, slice_thickness=4.0))
+    assert not segment_vessels(case.series, small_model(), case.cavity).notes
+    assert "thick" in segment_vessels(series, small_model(), case.cavity).notes[0]
+
+
 def test_other_voxel_sizes_are_refused_before_anything_is_read():
     series = replace(small_case(1).series, grid=Grid.axial((8, 84, 96), (5, 0.8, 0.8)), load=None)
     with pytest.raises(RefusedError, match=r"0\.80 x 0\.80 x 5\.00 mm"):

@@ -56,11 +56,12 @@ def segment_vessels(
         "motion_mm": max(motion.displacement_mm for motion in images.motion),
         "motion_left_mm": misfit,
     }
+    thickness = max(grid.spacing.max(), series.source.slice_thickness or 0)
     empty = not values["volume_mm3"]
     notes = {
         "No vessel was found.": empty,
         "The slices are thick: most vessels are thinner than a voxel, and only the large ones are "
-        "found.": grid.spacing.round(4).max() > _THICK_MM,
+        "found.": round(thickness, 4) > _THICK_MM,
         "The contrast is still rising at the last time point, so veins may be missing.": (
             scan.enhancement.argmax() == series.count - 1
         ),
