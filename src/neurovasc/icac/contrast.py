@@ -19,8 +19,11 @@ _CISTERNS = Grid.axial((12, 36, 60), 1.0, (0, 13, 18))
 def has_contrast(scan: Image, transform: np.ndarray, course: np.ndarray) -> bool:
     """Whether either sign is present. ``course`` is the left carotid in the head frame."""
     shares = [filled_share(scan, transform, side) for side in (course, course * [-1, 1, 1])]
+    # Thick slices blur heavy calcium into something like a lumen, so they must show more of one.
+    thickness = max(scan.grid.spacing.max(), scan.source.slice_thickness or 0)
+    needed = 0.56 if round(thickness, 1) <= 1.5 else 0.68
     return bool(
-        np.mean(shares) >= 0.68 or max(shares) > 0.9 or cistern_share(scan, transform) > 0.18
+        np.mean(shares) >= needed or max(shares) > 0.9 or cistern_share(scan, transform) > 0.18
     )
 
 
