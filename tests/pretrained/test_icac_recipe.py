@@ -9,12 +9,14 @@ from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
 from neurovasc.image import Grid
 from neurovasc.metrics.overlap import dice
-from neurovasc.pretrained.icac_anatomy import SITE, _sample, smooth_field
+from neurovasc.pretrained import icac_recipe
+from neurovasc.pretrained.icac_anatomy import SITE, graft, mirror, procedural_site, smooth_field
 from neurovasc.pretrained.icac_card import TRIALS_FILE, judge
 from neurovasc.pretrained.icac_heads import HEADS, load_head
-from neurovasc.pretrained.icac_measure import summarise_trials
+from neurovasc.pretrained.icac_measure import summarise_trials, summarise_variant
 from neurovasc.pretrained.icac_recipe import SETTINGS, Recipe, Workshop
-from neurovasc.pretrained.icac_samples import FULL, make_samples, read_samples
+from neurovasc.pretrained.icac_samples import _sample, scan_patch
+from neurovasc.pretrained.icac_scenes import Scene, Scenes
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.simulate.calcium import fit_wall
 from neurovasc.simulate.icac_cohort import simulate_icac
@@ -32,7 +34,8 @@ def test_the_warp_interpolates_as_scipy_does():
     shifts = rng.normal(size=(3, 6, 7, 8)).astype(np.float32)
     at = np.tensordot(matrix[:3], [*np.indices((6, 7, 8)), np.ones((6, 7, 8))], 1) + shifts
     expected = [ndimage.map_coordinates(image, at, order=1, mode="nearest") for image in images]
-    np.testing.assert_allclose(_sample(images, matrix, shifts), expected, atol=0.01)
+    stack = np.stack(images, axis=-1)
+    np.testing.assert_allclose(_sample(stack, matrix, shifts), expected, atol=0.01)
 
 
 def test_a_smooth_field_has_unit_variance():
@@ -41,29 +44,57 @@ def test_a_smooth_field_has_unit_variance():
     assert np.diff(field).std() < 0.4
 
 
-def test_labels_of_training_boxes_lie_on_bright_voxels(tmp_path):
-    make_samples(tmp_path / "lot", None, 3, [0])
-    boxes = read_samples(tmp_path / "lot")
-    assert len(boxes) == 6
-    labelled = np.concatenate([b.image[(b.labels == FULL) & (b.mask == FULL)] for b in boxes])
-    assert len(labelled) > 20
-    assert labelled.min() >= 130
+def test_a_patch_is_cut_from_the_side_that_has_the_calcium():
+    parts = np.zeros((*SITE.shape, 2), np.int16)
+    parts[..., 0], place = 40, np.array([-12.0, 0, 2])
+    ball = np.linalg.norm(
+        SITE.to_points(np.moveaxis(np.indices(SITE.shape), 0, -1)) - place, axis=-1
+    )
+    parts[..., 1] = 800 * (ball < 3)
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        patch = scan_patch(Scene(parts, place[None]), SETTINGS.crop, (32, 32, 24), rng)
+        at = np.nonzero(patch.labels * patch.mask > 0.99)
+        if at[0].size:
+            assert patch.image[at].min() > 110
+            found.append([axis[i].mean() for axis, i in zip(patch.axes, at, strict=True)])
+    assert len(found) >= 14  # one scan in ten is without its calcium
+    np.testing.assert_allclose(np.mean(found, axis=0), [2, 0, 12], atol=2)
+
+
+def test_a_scene_depends_on_its_number_alone():
+    """Or an interrupted training would go on with other data."""
+    fresh, used = Scenes([], [3]), Scenes([], [3])
+    assert not np.array_equal(used.scene(0).places, used.scene(1).places)
+    np.testing.assert_array_equal(fresh.scene(1).parts, used.scene(1).parts)
+
+
+def test_mirrored_and_grafted_arteries_keep_clear_of_bone():
+    rng = np.random.default_rng(0)
+    host, donor = procedural_site(rng), mirror(procedural_site(rng))
+    for site in (donor, graft(host, donor, rng)):
+        right, left = (points for points, _ in site.carotids)
+        assert right[:, 0].max() < 0 < left[:, 0].min()
+        at = SITE.to_indices(np.vstack([right, left])).round().astype(int)
+        assert (abs(site.image.array[tuple(at.T)] - 40) < 90).mean() > 0.85
 
 
 @pytest.mark.parametrize("left_out", HEADS)
 def test_a_left_out_head_reaches_no_stage(left_out, tmp_path, monkeypatch):
     asked = set()
-    monkeypatch.setattr(Workshop, "boxes", lambda _, sources, lots: asked.update(sources) or [])
+    monkeypatch.setattr(icac_recipe, "load_head", lambda _, head: asked.add(head))
+    monkeypatch.setattr(icac_recipe, "cut_site", lambda head: head)
+    monkeypatch.setattr(icac_recipe, "mine_false_positives", lambda *_: [])
+    monkeypatch.setattr(Workshop, "boxes", lambda *_: [])
     monkeypatch.setattr(Workshop, "_fit", lambda *args, **changes: {})
-    monkeypatch.setattr("neurovasc.pretrained.icac_recipe.mine_false_positives", lambda *_: [])
 
     def stop(weights, boxes):
         raise StopIteration
 
-    monkeypatch.setattr("neurovasc.pretrained.icac_recipe.calibrate", stop)
+    monkeypatch.setattr(icac_recipe, "assemble", stop)
     with pytest.raises(StopIteration):
         Workshop(Recipe(), Path(), tmp_path).model(left_out)
-    assert asked == {"procedural", *HEADS} - {left_out}
+    assert asked == set(HEADS) - {left_out}
 
 
 def test_figures_by_hand():
@@ -73,6 +104,7 @@ def test_figures_by_hand():
     ).assign(threshold_found_mm3=460, threshold_shared_mm3=lambda rows: rows["reference_mm3"])
     figures = summarise_trials(trials)
     assert (figures["f1"], figures["f1_small"], figures["threshold_f1"]) == (0.68, 0.5, 0.16)
+    assert summarise_variant(trials, "threshold_")["f1"] == 0.16
     assert (figures["false_mm3"], figures["refused"]) == (6, 1)
     verdicts = [
         (row["target_met"], row["floor_met"]) for row in judge(figures | {"free_recall": 1})

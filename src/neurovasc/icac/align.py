@@ -190,10 +190,14 @@ def crop_scan(scan: Image, alignment: Alignment, grid: Grid = PAPER_GRID) -> Ima
     transform = alignment.transform
     size = grid.spacing.min() * abs(np.linalg.det(transform)) ** (1 / 3)
     part = near(scan, transform_points(transform, _corners(grid)), 3 * size)
-    # The Gaussian that widens a voxel's response to that of the new one, both at half maximum.
-    sigmas = np.sqrt(np.maximum((size / part.grid.spacing) ** 2 - 1, 0)) / 2.355
-    smooth = ndimage.gaussian_filter(part.array.astype(np.float32), sigmas, mode="nearest")
-    return resample(part.with_array(smooth), grid, transform, fill=PADDING)
+    return resample(smooth_for(part, size), grid, transform, fill=PADDING)
+
+
+def smooth_for(scan: Image, size: float) -> Image:
+    """Widen each voxel's response to that of a voxel of ``size`` mm, both at half maximum."""
+    sigmas = np.sqrt(np.maximum((size / scan.grid.spacing) ** 2 - 1, 0)) / 2.355
+    array = scan.array.astype(np.float32)
+    return scan.with_array(ndimage.gaussian_filter(array, sigmas, mode="nearest"))
 
 
 def _view(image: Image, grid: Grid, transform: np.ndarray) -> Image:

@@ -10,8 +10,8 @@ import numpy as np
 
 from neurovasc.icac.dataset import Case, Samples, fingerprint, load_arrays
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.patches import draw_batch
-from neurovasc.icac.settings import LOSSES
+from neurovasc.icac.patches import Batch, draw_batch
+from neurovasc.icac.settings import LOSSES, SHARED_LOSS
 
 # A new scan of the same protocol should seldom count as noisier or sharper.
 _TEXTURE_QUANTILE = 0.95
@@ -29,10 +29,11 @@ def fit_ensemble(
     from neurovasc.icac.loop import fit_network
 
     settings = start.settings
-    sources = [
-        partial(draw_batch, Samples(cases, settings), settings.network, settings.training)
-        for cases in (training, validation)
-    ]
+
+    def draw(samples: Samples, rng: np.random.Generator, _: int) -> Batch:
+        return draw_batch(samples, settings.network, settings.training, rng)
+
+    sources = [partial(draw, Samples(cases, settings)) for cases in (training, validation)]
     files = [[case.file.name for case in cases] for cases in (training, validation)]
     key = fingerprint(files, settings.model_dump(mode="json"), start.weights, seed)[:32]
     weights, schedule = start.weights, settings.training
@@ -40,7 +41,7 @@ def fit_ensemble(
         shared = fit_network(
             settings.network,
             schedule.model_copy(update={"epochs": settings.shared_epochs}),
-            {"cross_entropy": 1.0, "dice": 0.3},
+            SHARED_LOSS,
             sources[0],
             None,
             seed=seed,

@@ -19,8 +19,8 @@ from neurovasc.icac.patches import Batch
 from neurovasc.icac.settings import LOSSES, Loss, NetworkSettings, TrainingSettings
 from neurovasc.progress import track
 
-#: Makes one batch from the random numbers it is given, and from no others.
-Source = Callable[[np.random.Generator], Batch]
+#: Makes the batch of a step, counted from 0, from these random numbers and from no others.
+Source = Callable[[np.random.Generator, int], Batch]
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ def fit_network(
             return None
         rng = np.random.default_rng([seed, 0])
         count = -(-training.validation_patches // training.batch)
-        return float(np.mean([learner.step(validation(rng), loss, False) for _ in range(count)]))
+        batches = (validation(rng, index) for index in range(count))
+        return float(np.mean([learner.step(batch, loss, False) for batch in batches]))
 
     if checkpoint is not None and checkpoint.exists():
         best, history = _restore(checkpoint, learner)
@@ -114,7 +115,7 @@ def fit_network(
     seen = []
     for step in track(steps, f"Training ({loss})"):
         learner.optimizer.learning_rate = learning_rate(training, step)
-        seen.append(learner.step(source(np.random.default_rng([seed, 1, step])), loss))
+        seen.append(learner.step(source(np.random.default_rng([seed, 1, step]), step), loss))
         if not math.isfinite(seen[-1]):
             raise InputError(f"Training diverged at step {step}. Lower the learning rate.")
         if len(seen) < training.steps:

@@ -100,10 +100,10 @@ PAPER = IcacSettings(alignment=AlignSettings(iterations=128))
 
 #: A small network on a box round each siphon, which a CPU trains in about an hour.
 SIPHON = IcacSettings(
-    crop=CropSettings(shape=(56, 56, 88), spacing=0.7, centre=(0, 4, -2), mirror=True),
-    network=NetworkSettings(filters=(8, 32, 48), padding="same", position=True),
+    crop=CropSettings(shape=(48, 48, 80), spacing=0.8, centre=(0, 3, -2), mirror=True),
+    network=NetworkSettings(filters=(8, 32, 64), padding="same", position=True),
     training=TrainingSettings(
-        patch=(32, 40, 32),
+        patch=(32, 32, 24),
         batch=4,
         epochs=8,
         training_patches=800,

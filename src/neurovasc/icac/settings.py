@@ -11,6 +11,8 @@ THRESHOLD_HU = 130
 
 Loss = Literal["cross_entropy", "dice", "focal", "weighted"]
 LOSSES: tuple[Loss, ...] = get_args(Loss)
+#: What the networks learn from while they are still one.
+SHARED_LOSS: dict[Loss, float] = {"cross_entropy": 1.0, "dice": 0.3}
 
 Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
 

@@ -29,12 +29,14 @@ def measure_left_out(workshop: Workshop, name: str) -> pd.DataFrame:
     path, recipe = workshop.work / f"trials-{name}.csv", workshop.recipe
     if not path.exists():
         model, head = workshop.model(name), load_head(workshop.data, name)
+        single = model.settings.model_copy(update={"losses": ("dice",)})
+        stem = replace(model, settings=single, weights={"dice": workshop.stem(name)})
         rows: list[dict[str, Any]] = []
         for index, thickness in enumerate(track(THICKNESSES * recipe.poses, f"Measuring {name}")):
-            # Training lots have seeds of three numbers, so no scan here shares one.
+            # Training has seeds of at most three numbers, so no scan here shares one.
             seed = [recipe.seed, HEADS.index(name), index, 1]
             rows += [
-                {"head": name, "thickness_mm": thickness, **score_trial(trial, model)}
+                {"head": name, "thickness_mm": thickness, **score_trial(trial, model, stem)}
                 for trial in rescan(head, thickness, recipe.draws, seed)
             ]
         pd.DataFrame(rows).to_csv(path, index=False)
@@ -73,7 +75,7 @@ def retrain(workshop: Workshop, output: Path) -> IcacModel:
     unchanged = {n: measure_unchanged(workshop.model(n), workshop.data, n) for n in HEADS}
     model = workshop.model()
     test_head = measure_test_head(model, workshop.data)
-    facts = write_card(recipe, trials, unchanged, test_head, model.facts["validation_f1"])
+    facts = write_card(recipe, trials, unchanged, test_head)
     with output_folder(output, "icac_model", names=["model.json"]) as staging:
         replace(model, facts=facts).save(staging)
         trials.to_csv(staging / TRIALS_FILE, index=False)
@@ -81,12 +83,10 @@ def retrain(workshop: Workshop, output: Path) -> IcacModel:
 
 
 def main() -> None:
-    """The command. It takes a little over an hour on one core with AVX-512."""
+    """The command. It takes about two and a half hours on one core with AVX-512."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True, help="the model folder")
-    parser.add_argument(
-        "--work", type=Path, required=True, help="for 4 GB of boxes and checkpoints"
-    )
+    parser.add_argument("--work", type=Path, required=True, help="a folder for checkpoints")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     try:

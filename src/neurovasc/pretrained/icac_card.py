@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from neurovasc.pretrained.icac_measure import SMALL_MM3, summarise_trials
+from neurovasc.pretrained.icac_measure import SMALL_MM3, summarise_trials, summarise_variant
 from neurovasc.pretrained.icac_recipe import Recipe
 
 #: In the model folder: the volumes of every scan behind the card's figures.
@@ -19,9 +19,15 @@ _GOALS = {
     "free_recall": ("Share found of the free-standing real calcium in ge_tilted", 0.9, 0.5),
 }
 
+_VARIANTS = {
+    "": "as shipped",
+    "half_": "a cut-off of 0.5",
+    "stem_": "one network, before mining and branching",
+}
+
 _LOOKS = (
-    "While the shipped model was made, its result on ge_tilted was looked at once, with the "
-    "finished weights. No weight or setting was changed afterwards."
+    "The calcium found in ge_tilted has been looked at three times: twice with earlier weights, "
+    "and once with these, when they were finished. No weight or setting was chosen by it."
 )
 
 
@@ -50,7 +56,6 @@ def write_card(
     trials: pd.DataFrame,
     unchanged: dict[str, float],
     test_head: dict[str, float],
-    validation_f1: float,
 ) -> dict[str, Any]:
     """The facts for ``model.json``, from the left-out ``trials``."""
     overall = summarise_trials(trials)
@@ -80,19 +85,24 @@ def write_card(
         "accuracy": {
             "measured_on": (
                 "Simulated calcium in simulated scans of each real head, through the whole "
-                "pipeline, by a model whose weights and cut-off never saw that head. Those three "
-                "models had two real heads each and a shorter training than this one. All three "
-                "heads shaped the procedural head, the reference for alignment and the simulator."
+                "pipeline, by a model whose weights never saw that head. Those three models had "
+                "two real heads each and a shorter training than this one. All three heads shaped "
+                "the procedural head, the reference for alignment and the simulator. Other scans "
+                "of the male and PCIR heads, not of the female, guided the recipe and chose the "
+                "cut-off. These scans have been scored twice: with earlier weights, and with these."
             ),
             "targets": targets,
             "overall": overall,
             "by_thickness": thicknesses,
             "by_head": by("head"),
             "by_kernel": by("kernel"),
+            "by_setting": [
+                {"setting": name, **summarise_variant(trials, prefix)}
+                for prefix, name in _VARIANTS.items()
+            ],
             "unchanged_head_mm3": unchanged,
             "test_head": test_head,
             "test_head_looks": _LOOKS,
-            "validation_f1": validation_f1,
         },
         "limits": [
             "For research only: it has not been compared with clinical annotations.",

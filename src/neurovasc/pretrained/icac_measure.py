@@ -17,7 +17,8 @@ from neurovasc.image import AIR, Grid, Image, reorient, resample, transform_poin
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.icac_anatomy import SITE, vary_arteries
 from neurovasc.pretrained.icac_heads import Anatomy, near_specks
-from neurovasc.pretrained.icac_samples import draw_protocol, render_like, sharpen
+from neurovasc.pretrained.icac_samples import draw_protocol
+from neurovasc.pretrained.icac_scenes import render_like, sharpen
 from neurovasc.simulate.calcium import THRESHOLD, Deposits, draw_calcium, draw_decoys, label_calcium
 from neurovasc.simulate.outcomes import draw_volumes
 from neurovasc.simulate.scanner import add_noise, blur
@@ -78,15 +79,24 @@ def rescan(head: Anatomy, thickness: float, draws: int, seed: list[int]) -> Iter
         yield Trial(scan, scan.with_array(reference), scored, False)
 
 
-def score_trial(trial: Trial, model: IcacModel) -> dict[str, Any]:
-    """The volumes in mm^3 that the figures are made of, or why the scan was refused."""
+def score_trial(trial: Trial, model: IcacModel, stem: IcacModel) -> dict[str, Any]:
+    """The volumes in mm^3 that the figures are made of, or why the scan was refused.
+
+    ``stem`` is the model's one network before it branched.
+    """
     row: dict[str, Any] = {"kernel": trial.scan.source.kernel, "bare": trial.bare, "refused": ""}
     try:
         aligned = align(trial.scan, model)
     except RefusedError as error:
         return row | {"refused": str(error)}
-    found = summarise(predict(aligned, model), model).mask
-    for prefix, mask in (("", found), ("threshold_", threshold_baseline(aligned, model))):
+    prediction = predict(aligned, model)
+    masks = {
+        "": summarise(prediction, model).mask,
+        "threshold_": threshold_baseline(aligned, model),
+        "half_": prediction.mask(0.5),
+        "stem_": predict(aligned, stem).mask(model.settings.cut_off),
+    }
+    for prefix, mask in masks.items():
         counts = count_overlap(trial.reference.array, mask.array, trial.scored)
         voxels = {
             "reference_mm3": counts.tp + counts.fn,
@@ -95,6 +105,12 @@ def score_trial(trial: Trial, model: IcacModel) -> dict[str, Any]:
         }
         row |= {name: round(n * mask.grid.voxel_volume, 2) for name, n in voxels.items()}
     return row
+
+
+def summarise_variant(trials: pd.DataFrame, prefix: str) -> dict[str, float | None]:
+    """:func:`summarise_trials` for the columns of :func:`score_trial` that have this prefix."""
+    own = {name: trials[prefix + name] for name in ("found_mm3", "shared_mm3")}
+    return summarise_trials(trials.assign(**own))
 
 
 def free_calcium(scan: Image) -> Image:

@@ -1,35 +1,36 @@
-"""Training boxes for the shipped calcium model, with far more variety than real scans have."""
+"""Scan a scene, with far more variety than real scans have. No two patches are the same."""
 
-from collections.abc import Iterator
+from functools import cache
 from itertools import product
-from pathlib import Path
+from typing import NamedTuple
 
+import numba
 import numpy as np
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurovasc.icac.patches import Sample, lesion_emphasis
+from neurovasc.icac.align import smooth_for
 from neurovasc.icac.presets import CropSettings
-from neurovasc.image import Grid, Image, bounding_box, resample, transform_points
-from neurovasc.pretrained.icac_anatomy import SITE, draw_spurs, vary_arteries, vary_bone, warp
-from neurovasc.pretrained.icac_heads import Anatomy, near_specks
-from neurovasc.progress import track
-from neurovasc.simulate.calcium import (
-    THRESHOLD,
-    Deposits,
-    draw_calcium,
-    draw_decoys,
-    label_calcium,
-)
-from neurovasc.simulate.head import make_head
+from neurovasc.image import PADDING, Grid, Image, transform_points
+from neurovasc.pretrained.icac_anatomy import SITE, smooth_field
+from neurovasc.pretrained.icac_scenes import Scene
+from neurovasc.simulate.calcium import THRESHOLD, label_calcium
 from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 
-#: A box round each siphon.
-CROP = CropSettings(shape=(56, 56, 88), spacing=0.7, centre=(0, 4, -2), mirror=True)
-#: Labels and loss weights are stored as whole numbers up to this.
-FULL = 255
+_FINE = 0.6  # mm
+# The size in mm and the scale of each part of a deformation.
+_BENDS = ((1.8, 14), (0.75, 6), (0.22, 2.5))
 
-_GRID_BLUR = 0.25  # mm; what drawing on SITE costs
+
+class Patch(NamedTuple):
+    """A part of the left siphon's box, as alignment would cut it from a scan."""
+
+    image: np.ndarray
+    #: The share of the counted part of each voxel that is calcium.
+    labels: np.ndarray
+    #: The share of each voxel that counts: above 130 HU, and no suspected speck.
+    mask: np.ndarray
+    #: The head-frame coordinates along z, y and x, in mm.
+    axes: list[np.ndarray]
 
 
 def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> Protocol:
@@ -47,110 +48,110 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
     )
 
 
-def procedural_site(rng: np.random.Generator) -> Anatomy:
-    """The skull base of a new procedural head."""
-    head = make_head(int(rng.integers(2**41, 2**42)))
-    carotids = [
-        (c.landmarks, np.interp(range(12), (0, 7, 11), c.radii[[0, len(c.radii) // 2, -1]]))
-        for c in (head.carotids["right"], head.carotids["left"])
-    ]
-    return Anatomy(head.render(SITE), carotids, np.full(3, _GRID_BLUR), np.zeros((0, 3)))
-
-
-def draw_boxes(site: Anatomy, rng: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
-    """One random scan of the site with new calcium, as its two boxes."""
-    scene = _draw_scene(site, rng)
+def scan_patch(
+    scene: Scene, crop: CropSettings, shape: tuple[int, ...], rng: np.random.Generator
+) -> Patch:
+    """Deform, pose and scan a scene, and cut a patch of ``shape`` from one of the crop's views."""
     # From the box to the scanner: how the patient lies. From the box to the site: how this head
     # differs from the mean one, and how far alignment errs.
-    lying, misfit = np.eye(4), np.eye(4)
+    place, lying, misfit = rng.choice(scene.places), np.eye(4), np.eye(4)
     lying[:3, :3] = _turn(rng.uniform(-1, 1, 3) * (28, 8, 10))
-    stretch = np.exp(rng.normal(-0.02, 0.07, 3))
-    misfit[:3, :3] = _turn(rng.normal(0, (6, 2.5, 2.5))) * stretch * (rng.choice([-1, 1]), 1, 1)
-    misfit[:3, 3] = rng.normal(0, (1.2, 2.2, 2.2))
+    stretch = np.exp(rng.normal(-0.01, 0.07, 3)) * (np.copysign(1, place[0]), 1, 1)
+    misfit[:3, :3] = _turn(rng.normal(0, (6, 2.5, 2.5))) * stretch
+    misfit[:3, 3] = rng.normal(0, (1.2, 2.0, 2.0))
 
-    grid = CROP.grid()
-    corners = transform_points(lying, grid.to_points(list(product(*((0, n) for n in grid.shape)))))
-    size = np.ptp(corners, axis=0)[::-1] + rng.uniform(2, 4, 3)
-    fine = Grid.axial(np.ceil(size / 0.6), 0.6, corners.mean(axis=0) + rng.uniform(-1, 1, 3))
-    parts = warp(scene, fine, misfit @ np.linalg.inv(lying), rng.uniform(0.3, 1.3), rng)
+    view = crop.grid().crop(np.s_[:, :, crop.shape[2] // 2 :])
+    middle = view.to_indices(transform_points(np.linalg.inv(misfit), place))
+    corner = np.rint(middle - rng.uniform(0.1, 0.9, 3) * shape).astype(int)
+    corner = corner.clip(0, np.subtract(view.shape, shape))
+    box = tuple(slice(at, at + n) for at, n in zip(corner, shape, strict=True))
+    grid = view.crop(box)
 
-    protocol = draw_protocol(rng)
+    protocol = draw_protocol(rng, rng.uniform(0.5**0.5, 5.6**0.5) ** 2)
+    corners = transform_points(lying, grid.to_points(list(product(*((0, n - 1) for n in shape)))))
+    size = np.ptp(corners, axis=0)[::-1] + np.array([1 + protocol.thickness, 1.5, 1.5])
+    centre = corners.mean(axis=0) + rng.uniform(-0.5, 0.5, 3) * (0.5, 0.5, protocol.spacing[0])
+    fine = Grid.axial(np.ceil(size / _FINE), _FINE, centre)
+    parts = _warp(scene.parts, fine, misfit @ np.linalg.inv(lying), rng)
+
     rest, calcium, *specks = (blur(Image(part, fine), protocol) for part in parts)
-    scan = add_noise(rest.with_array(rest.array + calcium.array), protocol, rng)
+    # The same bone is seen with its calcium denser, fainter and gone.
+    excess = calcium.array * np.float32(np.exp(rng.normal(0, 0.22)) * (rng.random() > 0.1))
+    base = rest.array + np.float32(rng.normal(0, 0.1)) * (rest.array - 60).clip(0)
+    scan = add_noise(rest.with_array(base + excess), protocol, rng)
     counted = scan.array > THRESHOLD
     if specks:
-        counted &= specks[0].array < 0.2
-    reference = counted & label_calcium(scan.array, calcium.array, rest.array)
-    aligned = (
-        resample(scan.with_array(array.astype(np.float32)), grid, lying, fill=fill).array
-        for array, fill in ((scan.array, 40), (reference, 0), (counted, 0))
+        counted &= specks[0].array < 200
+    reference = counted & label_calcium(scan.array, excess, base)
+    stack = np.stack([smooth_for(scan, crop.spacing).array, reference, counted], axis=-1)
+    to_scan = np.linalg.inv(scan.grid.affine) @ lying @ grid.affine
+    image, labels, mask = _sample(stack, to_scan, np.zeros((3, *shape), np.float32))
+    if rng.random() < 0.04:  # a scan that ends inside the box
+        height = transform_points(lying, grid.to_points(np.moveaxis(np.indices(shape), 0, -1)))
+        beyond = rng.choice([-1, 1]) * (height[..., 2] + 4) > rng.uniform(13, 20)
+        image[beyond], labels[beyond], mask[beyond] = PADDING, 0, 0
+    axes = [axis[part] for axis, part in zip(crop.axes(), box, strict=True)]
+    return Patch(image, labels / mask.clip(1e-3), mask, axes)
+
+
+def _warp(parts: np.ndarray, grid: Grid, pose: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sample a scene on ``grid`` through ``pose`` and a random deformation."""
+    bends = _bends()
+    corner = rng.integers(np.subtract(bends.shape[1:], grid.shape))
+    box = (slice(at, at + n) for at, n in zip(corner, grid.shape, strict=True))
+    strength = rng.choice([-1, 1], (3, 1, 1, 1)) * rng.uniform(0.3, 1.3) / SITE.spacing[0]
+    shifts = bends[rng.permutation(3), *box] * strength.astype(np.float32)
+    return _sample(parts, np.linalg.inv(SITE.affine) @ pose @ grid.affine, shifts)
+
+
+@cache
+def _bends() -> np.ndarray:
+    """One large deformation in mm; cutting a piece of it is quicker than drawing a new one."""
+    grid, rng = Grid.axial((224, 224, 192), _FINE), np.random.default_rng(0)
+    return np.array(
+        [sum(size * smooth_field(grid, scale, rng) for size, scale in _BENDS) for _ in range(3)]
     )
-    for image, labels, mask in zip(*map(CROP.views, aligned), strict=True):
-        yield {
-            "image": image.round().astype(np.int16),
-            "labels": (FULL * labels / mask.clip(1e-3)).round().astype(np.uint8),
-            "mask": (FULL * mask).round().astype(np.uint8),
-            "emphasis": lesion_emphasis(labels > 0.4).round().astype(np.uint8),
-        }
-
-
-def make_samples(folder: Path, site: Anatomy | None, scans: int, seed: list[int]) -> None:
-    """Write two boxes for each of ``scans`` scans of the site, or of procedural heads for None."""
-    rng = np.random.default_rng(seed)
-    boxes: list[dict[str, np.ndarray]] = []
-    for index in track(range(scans), f"Simulating {folder.name}"):
-        if index % 3 == 0:
-            head = procedural_site(rng) if site is None else site
-        varied = vary_bone(head, rng) if rng.random() < (0.5 if site is None else 0.85) else head
-        boxes += draw_boxes(varied, rng)
-    partial = folder.with_name(f"{folder.name}.partial")
-    partial.mkdir(parents=True, exist_ok=True)
-    for name in Sample._fields[:4]:
-        np.save(partial / f"{name}.npy", [box[name] for box in boxes])
-    partial.rename(folder)
-
-
-def read_samples(folder: Path) -> list[Sample]:
-    """The boxes that :func:`make_samples` wrote, mapped from disk."""
-    arrays = [np.load(folder / f"{name}.npy", mmap_mode="r") for name in Sample._fields[:4]]
-    axes = CROP.axes()
-    return [
-        Sample(image, labels, mask, emphasis, np.argwhere(labels > FULL // 2)[::5], axes)
-        for image, labels, mask, emphasis in zip(*arrays, strict=True)
-    ]
-
-
-def render_like(deposits: Deposits, head: Anatomy, factor: float = 1.0) -> np.ndarray:
-    """Deposits with ``factor`` times the head's own blur, or sharpness would give them away."""
-    grid = head.image.grid
-    array = deposits.render(grid).array
-    # Spreading points over a grid blurs by a sixth of a squared voxel already.
-    sigma = factor * np.sqrt(np.maximum((head.blur / grid.spacing) ** 2 - 1 / 6, 0))
-    near = bounding_box(array > 0, 4)
-    array[near] = ndimage.gaussian_filter(array[near], sigma, truncate=3)
-    return array
-
-
-def sharpen(array: np.ndarray, head: Anatomy, amount: float) -> np.ndarray:
-    """Undo the head's own blur, roughly so at an ``amount`` of 1: the scanner will blur again."""
-    sigma, near = head.blur / head.image.grid.spacing, bounding_box(array != 0, 3)
-    array = array.copy()
-    array[near] += amount * (array[near] - ndimage.gaussian_filter(array[near], sigma, truncate=3))
-    return array
-
-
-def _draw_scene(site: Anatomy, rng: np.random.Generator) -> np.ndarray:
-    """The head with its decoys, the carotid calcium and, if there are any, the suspected specks."""
-    walls = vary_arteries(site, rng)
-    volume = 0 if rng.random() < 0.12 else np.exp(rng.uniform(np.log(20), np.log(1500)))
-    calcium = draw_calcium(walls, volume, rng)
-    others = Deposits.join([draw_decoys(walls, rng), draw_spurs(site, walls, rng)])
-    jitter, amount = rng.uniform(0.75, 1.15), rng.uniform(0.3, 2.2)
-    rest = sharpen(site.image.array + render_like(others, site, jitter), site, amount)
-    excess = sharpen(render_like(calcium, site, jitter), site, amount)
-    specks = [near_specks(SITE, site.specks)] if len(site.specks) else []
-    return np.array([rest.clip(-1024), excess, *specks], np.float32)
 
 
 def _turn(degrees: np.ndarray) -> np.ndarray:
     return Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _sample(stack: np.ndarray, matrix: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Interpolate ``(z, y, x, n)`` linearly at ``matrix @ index + shifts``, to ``(n, z, y, x)``.
+
+    scipy takes over ten times as long.
+    """
+    count, (_, depth, height, width) = stack.shape[3], shifts.shape
+    result = np.empty((count, depth, height, width), np.float32)
+    flat, m, one = stack.reshape(-1), matrix.astype(np.float32), np.float32(1)
+    last = (np.array(stack.shape[:3]) - 1.001).astype(np.float32)
+    dx = numba.uint64(count)
+    dy = dx * numba.uint64(stack.shape[2])
+    dz = dy * numba.uint64(stack.shape[1])
+    at, whole = np.empty((3, width), np.float32), np.empty((3, width), np.uint32)
+    for i, j in np.ndindex(depth, height):
+        for axis in range(3):
+            start = np.float32(m[axis, 0] * i + m[axis, 1] * j + m[axis, 3])
+            for k in range(width):
+                value = start + m[axis, 2] * np.float32(k) + shifts[axis, i, j, k]
+                value = min(max(value, np.float32(0)), last[axis])
+                whole[axis, k] = value
+                at[axis, k] = value - np.float32(whole[axis, k])
+        for k in range(width):
+            corner = whole[0, k] * dz + whole[1, k] * dy + whole[2, k] * dx
+            z, y, x = at[0, k], at[1, k], at[2, k]
+            for n in range(dx):
+                total = np.float32(0)
+                for step, weight in (
+                    (n, (one - z) * (one - y)),
+                    (n + dy, (one - z) * y),
+                    (n + dz, z * (one - y)),
+                    (n + dz + dy, z * y),
+                ):
+                    low = np.float32(flat[corner + step])
+                    high = np.float32(flat[corner + step + dx])
+                    total += weight * (low + x * (high - low))
+                result[n, i, j, k] = total
+    return result
