@@ -6,6 +6,7 @@ a passage of contrast: noise, streaks and what motion leaves at bone do not foll
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numba import njit
@@ -13,6 +14,7 @@ from numba import njit
 from neurovasc.image import TimeSeries
 from neurovasc.interpolate import sample_points
 from neurovasc.progress import track
+from neurovasc.vessels.slabs import THREADS
 from neurovasc.vessels.temporal import TemporalImages, load_axial
 
 #: Curves are made for this many times of arrival, from the arteries' to the veins'.
@@ -24,13 +26,14 @@ def read_curves(series: TimeSeries, images: TemporalImages, voxels: np.ndarray) 
     """The corrected HU (time points x n) at ``voxels`` (n x 3): a second pass over the scan."""
     curves = np.empty((series.count, len(voxels)), np.int16)
     curves[0] = np.rint(images.t0.array[tuple(voxels.T)])
-    with ThreadPoolExecutor(1) as reader:
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(THREADS) as pool:
         coming = reader.submit(load_axial, series, 1)
         for index in track(range(1, series.count), "Contrast curves"):
             volume = coming.result().array
             if index + 1 < series.count:
                 coming = reader.submit(load_axial, series, index + 1)
-            values = sample_points(volume, images.motion[index].matrix, voxels)
+            sample = partial(sample_points, volume, images.motion[index].matrix)
+            values = np.concatenate(list(pool.map(sample, np.array_split(voxels, 4 * THREADS))))
             # Rounding can put a voxel on the very edge of the field outside it.
             np.copyto(values, curves[0], where=np.isnan(values))
             curves[index] = np.rint(values)
