@@ -98,9 +98,9 @@ def _warp(parts: np.ndarray, grid: Grid, pose: np.ndarray, rng: np.random.Genera
     """Sample a scene on ``grid`` through ``pose`` and a random deformation."""
     bends = _bends()
     corner = rng.integers(np.subtract(bends.shape[1:], grid.shape))
-    box = (slice(at, at + n) for at, n in zip(corner, grid.shape, strict=True))
+    z, y, x = (slice(at, at + n) for at, n in zip(corner, grid.shape, strict=True))
     strength = rng.choice([-1, 1], (3, 1, 1, 1)) * rng.uniform(0.3, 1.3) / SITE.spacing[0]
-    shifts = bends[rng.permutation(3), *box] * strength.astype(np.float32)
+    shifts = bends[rng.permutation(3), z, y, x] * strength.astype(np.float32)
     return _sample(parts, np.linalg.inv(SITE.affine) @ pose @ grid.affine, shifts)
 
 
@@ -127,9 +127,9 @@ def _sample(stack: np.ndarray, matrix: np.ndarray, shifts: np.ndarray) -> np.nda
     result = np.empty((count, depth, height, width), np.float32)
     flat, m, one = stack.reshape(-1), matrix.astype(np.float32), np.float32(1)
     last = (np.array(stack.shape[:3]) - 1.001).astype(np.float32)
-    dx = numba.uint64(count)
-    dy = dx * numba.uint64(stack.shape[2])
-    dz = dy * numba.uint64(stack.shape[1])
+    dx = np.uint64(count)
+    dy = dx * np.uint64(stack.shape[2])
+    dz = dy * np.uint64(stack.shape[1])
     at, whole = np.empty((3, width), np.float32), np.empty((3, width), np.uint32)
     for i, j in np.ndindex(depth, height):
         for axis in range(3):

@@ -48,7 +48,7 @@ class Scenes:
         rng = np.random.default_rng([*self.seed, 1, index])
 
         def real() -> Anatomy:
-            site = self.sites[rng.integers(len(self.sites))]
+            site = self.sites[int(rng.integers(len(self.sites)))]
             return mirror(site) if rng.random() < 0.5 else site
 
         # Drawing a head takes longer than all the rest, so neighbours share one.
