@@ -16,7 +16,7 @@ from neurovasc.simulate.calcium import (
     keep_clear,
 )
 from neurovasc.simulate.head import make_head
-from neurovasc.simulate.head_anatomy import Role
+from neurovasc.simulate.head_anatomy import Parts, Role
 
 #: The part of a head that the siphons' boxes can reach under any of the deformations.
 SITE = Grid.axial((108, 108, 136), 0.6, (0, 4, -2))
@@ -61,7 +61,7 @@ def procedural_site(rng: np.random.Generator) -> Anatomy:
         gap_mm=rng.uniform(0.1, 1.3),
         roughness=rng.uniform(0.7, 2.2),
     )
-    head = replace(head, tissue=tissue, parts=type(parts)(names, roles, shapes))
+    head = replace(head, tissue=tissue, parts=Parts(names, roles, shapes))
     carotids = [
         (c.landmarks, np.interp(range(12), (0, 7, 11), c.radii[[0, len(c.radii) // 2, -1]]))
         for c in (head.carotids["right"], head.carotids["left"])

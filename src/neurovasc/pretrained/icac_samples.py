@@ -33,9 +33,8 @@ class Patch(NamedTuple):
     axes: list[np.ndarray]
 
 
-def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> Protocol:
-    """Any clinical protocol. Thin slices and sharp kernels come with more noise."""
-    thickness = thickness or float(np.exp(rng.uniform(np.log(0.5), np.log(5.8))))
+def draw_protocol(rng: np.random.Generator, thickness: float) -> Protocol:
+    """Any protocol with such slices. Thin slices and sharp kernels come with more noise."""
     kernels: list[Kernel] = ["soft", "soft", "medium", "medium", "sharp"]
     kernel = kernels[rng.integers(5)]
     noise = {"soft": 7, "medium": 11, "sharp": 28}[kernel] * np.exp(rng.normal(0, 0.4))
