@@ -20,12 +20,12 @@ import record
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, threshold_baseline
-from neurovasc.icac.training import prepared, train_icac
+from neurovasc.icac.training.start import starting_point
+from neurovasc.icac.training.train import prepared, train_icac
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.pretrained.starting_point import starting_point
 from neurovasc.progress import track
-from neurovasc.simulate.icac_cohort import simulate_icac, write_icac_cohort
+from neurovasc.simulate.calcium.patients import simulate_icac, write_icac_cohort
 
 SEEDS = range(7_700_000, 7_700_060)
 RADII = 2, 3, 4, 5

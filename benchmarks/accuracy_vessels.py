@@ -18,13 +18,13 @@ from neurovasc.errors import RefusedError
 from neurovasc.io.output import write_json
 from neurovasc.metrics.overlap import count_overlap, dice, ring
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.simulate.perfusion import PerfusionProtocol
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.candidates import find_candidates
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.vessels.model import VesselModel
-from neurovasc.vessels.prepare import prepare_scan
 from neurovasc.vessels.segment import classify, postprocess
 from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.steps.candidates import find_candidates
+from neurovasc.vessels.steps.prepare import prepare_scan
 
 FOLDER = MODELS / "vessels"
 FIELD_MM = (150, 195, 155)

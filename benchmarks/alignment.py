@@ -22,12 +22,12 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import RefusedError
-from neurovasc.icac import align
+from neurovasc.icac.steps import align
 from neurovasc.image import PADDING, Grid, Image, resample, transform_points
 from neurovasc.io.scan import read_scan
 from neurovasc.registration.pyramid import working_copy
-from neurovasc.simulate.head import reference_image
-from neurovasc.simulate.head_anatomy import MEAN_CAROTID, TRAINING_HEADS
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID, TRAINING_HEADS
+from neurovasc.simulate.head.model import reference_image
 
 LANDMARKS = np.vstack([MEAN_CAROTID, MEAN_CAROTID * [-1, 1, 1]])
 RIGHT_MM = 4.0

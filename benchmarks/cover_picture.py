@@ -7,12 +7,12 @@ import matplotlib.pyplot as plt
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.report.slices import draw_projection, draw_slice
+from neurovasc.report.figures.slices import draw_projection, draw_slice
 from neurovasc.report.style import use_style
 from neurovasc.resources import ROOT
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
-from neurovasc.simulate.vessel_cohort import PAPER_PROTOCOL, simulate_vessels
+from neurovasc.simulate.vessels.patients import PAPER_PROTOCOL, simulate_vessels
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.segment import segment_vessels
 

@@ -10,24 +10,24 @@ from pathlib import Path
 
 import record
 
-from neurovasc.icac.lesions import PERCENTILES
-from neurovasc.icac.lesions_risk import lesion_risk, participants
+from neurovasc.icac.evaluation.lesion_risk import lesion_risk, participants
+from neurovasc.icac.evaluation.lesions import PERCENTILES
 from neurovasc.image import Segmentation
-from neurovasc.io.rows import read_rows
 from neurovasc.io.scan import read_scan
-from neurovasc.io.survival import SurvivalSpec
-from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image
-from neurovasc.report.scan import write_scan_report
-from neurovasc.simulate.icac_cohort import WHOLE_HEAD, simulate_icac
-from neurovasc.simulate.lesion_tables import simulate_lesion_tables
+from neurovasc.report.pages.scan import write_scan_report
+from neurovasc.simulate.calcium.lesion_tables import simulate_lesion_tables
+from neurovasc.simulate.calcium.patients import WHOLE_HEAD, simulate_icac
 from neurovasc.simulate.outcomes import COVARIATES, draw_volumes, simulate_outcomes
 from neurovasc.simulate.scanner import Protocol
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.prepare import prepare_scan
-from neurovasc.vessels.samples import sample_scan
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.tables.rows import read_rows
+from neurovasc.tables.survival import SurvivalSpec
+from neurovasc.tables.table import write_table
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.training import train_vessels
+from neurovasc.vessels.steps.prepare import prepare_scan
+from neurovasc.vessels.training.samples import sample_scan
+from neurovasc.vessels.training.train import train_vessels
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 

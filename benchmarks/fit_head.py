@@ -17,9 +17,9 @@ from scipy import ndimage
 
 from neurovasc.image import AIR, Grid, resample
 from neurovasc.io.scan import read_scan
-from neurovasc.simulate import head_anatomy as anatomy
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.head_anatomy import Role
+from neurovasc.simulate.head import anatomy
+from neurovasc.simulate.head.anatomy import Role
+from neurovasc.simulate.head.model import make_head
 
 GRID = Grid.axial((250, 260, 200), 1.0, (0, 15, 0))
 KNOTS = 25

@@ -8,7 +8,7 @@ import pandas as pd
 import record
 from statsmodels.stats.proportion import proportion_confint
 
-from neurovasc.io.published import published, published_table
+from neurovasc.manifest.published import published, published_table
 from neurovasc.progress import track
 from neurovasc.simulate import outcomes
 from neurovasc.stats.agreement import icc, icc_f_interval, spearman

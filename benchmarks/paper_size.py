@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 import record
 
-from neurovasc.icac.dataset import Samples, prepare_case
-from neurovasc.icac.loop import make_learner
-from neurovasc.icac.network import initial_weights
-from neurovasc.icac.patches import draw_batch
-from neurovasc.icac.presets import PAPER
+from neurovasc.icac.network.loop import make_learner
+from neurovasc.icac.network.patches import draw_batch
+from neurovasc.icac.network.unet import initial_weights
 from neurovasc.icac.segment import align, predict
+from neurovasc.icac.settings import PAPER
+from neurovasc.icac.training.dataset import Samples, prepare_case
+from neurovasc.icac.training.start import untrained
 from neurovasc.io.write import write_image
-from neurovasc.pretrained.starting_point import untrained
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
 
 

@@ -17,14 +17,14 @@ from scipy.spatial.transform import Rotation
 
 from neurovasc.image import AIR, Grid, Image, bounding_box, resample, transform_points
 from neurovasc.io.mask import read_labels
-from neurovasc.pretrained.icac_heads import load_head
-from neurovasc.simulate.contrast import Bolus
-from neurovasc.simulate.head import make_atlases
-from neurovasc.simulate.head_anatomy import TRAINING_HEADS
-from neurovasc.simulate.lumen import Lumen
-from neurovasc.simulate.perfusion import scan_perfusion
-from neurovasc.vessels.cavity import find_cavity
-from neurovasc.vessels.features import cavity_distance
+from neurovasc.pretrained.recipes.calcium.heads import load_head
+from neurovasc.simulate.head.anatomy import TRAINING_HEADS
+from neurovasc.simulate.head.model import make_atlases
+from neurovasc.simulate.vessels.contrast import Bolus
+from neurovasc.simulate.vessels.lumen import Lumen
+from neurovasc.simulate.vessels.perfusion import scan_perfusion
+from neurovasc.vessels.features.paper import cavity_distance
+from neurovasc.vessels.steps.cavity import find_cavity
 
 # The first five trees were looked at and used to choose settings; the others only to score.
 DEVELOPMENT, TEST = range(5), range(5, 25)

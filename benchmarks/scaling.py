@@ -10,9 +10,9 @@ import pandas as pd
 import psutil
 from record import store
 
-from neurovasc.io.cohort import read_cohort
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.simulate.icac_cohort import write_icac_cohort
+from neurovasc.simulate.calcium.patients import write_icac_cohort
+from neurovasc.tables.cohort import read_cohort
 
 
 def run(scans, count, folder):

@@ -7,16 +7,16 @@ import numpy as np
 import record
 
 from neurovasc.image import Grid
+from neurovasc.pretrained.recipes.vessels import SETTINGS, simulate_samples
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.pretrained.vessel_start import vessel_start
-from neurovasc.pretrained.vessels import SETTINGS, simulate_samples
-from neurovasc.simulate.perfusion import PerfusionProtocol
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.features import forest_input
-from neurovasc.vessels.prepare import prepare_scan
-from neurovasc.vessels.samples import sample_scan
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
+from neurovasc.vessels.features.paper import forest_input
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.training import Validation, train_vessels
+from neurovasc.vessels.steps.prepare import prepare_scan
+from neurovasc.vessels.training.samples import sample_scan
+from neurovasc.vessels.training.start import vessel_start
+from neurovasc.vessels.training.train import Validation, train_vessels
 
 # Another hospital: smoother and noisier images than the shipped model has seen.
 SITE = PerfusionProtocol((48, 160, 200), (0, 8, 10), 0.55, 0.8, smoothing=0.7, noise=24)

@@ -26,16 +26,16 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 from support.window import LEFT, NONE, RIGHT, Mouse
 
-from neurovasc.annotate.case import Options, upright
+from neurovasc.annotate.open_scan import Options, upright
 from neurovasc.annotate.pick import box_round
 from neurovasc.annotate.practice import ring_of_points
 from neurovasc.annotate.session import start_work
 from neurovasc.annotate.window import Window
 from neurovasc.image import Grid, resample
 from neurovasc.io.write import write_image
-from neurovasc.simulate.icac_cohort import simulate_icac
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.temporal import temporal_images
+from neurovasc.simulate.calcium.patients import simulate_icac
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.vessels.steps.temporal import temporal_images
 
 small = "--small" in sys.argv
 CLICKS, TARGET_S = 2 if small else 12, 0.3
@@ -133,8 +133,11 @@ def vessels(folder):
     truth = enlarged(case.reference, *size)
     # Making the WTV of a full scan is the vessel benchmark's matter.
     with (
-        patch("neurovasc.annotate.case.read_time_series"),
-        patch("neurovasc.vessels.temporal.temporal_images", return_value=SimpleNamespace(**images)),
+        patch("neurovasc.annotate.open_scan.read_time_series"),
+        patch(
+            "neurovasc.vessels.steps.temporal.temporal_images",
+            return_value=SimpleNamespace(**images),
+        ),
     ):
         window = open_window("vessels", folder, folder / "series.nii", truth)
     panel, places = window.panel, spots(truth)

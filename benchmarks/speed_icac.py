@@ -13,25 +13,25 @@ from pathlib import Path
 import numpy as np
 import record
 
-from neurovasc.apply import ScanJob, process_scan
-from neurovasc.icac.align import (
+from neurovasc.cohort.scan_job import ScanJob, process_scan
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.network.backend import keras
+from neurovasc.icac.network.patches import input_channels
+from neurovasc.icac.segment import align
+from neurovasc.icac.steps.align import (
     PAPER_GRID,
     PAPER_WHOLE_HEAD,
     Alignment,
     crop_scan,
     register_as_paper,
 )
-from neurovasc.icac.backend import keras
-from neurovasc.icac.model import IcacModel
-from neurovasc.icac.patches import input_channels
-from neurovasc.icac.segment import align
 from neurovasc.image import Image, resample
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.simulate.icac_cohort import SKULL_BASE, WHOLE_HEAD, simulate_icac
+from neurovasc.simulate.calcium.patients import SKULL_BASE, WHOLE_HEAD, simulate_icac
 from neurovasc.simulate.scanner import Protocol
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

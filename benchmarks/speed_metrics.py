@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from neurovasc.image import Grid, Image
 from neurovasc.metrics.nearest import PointTree
-from neurovasc.vessels.evaluate import score_vessels
+from neurovasc.vessels.evaluation.scores import score_vessels
 
 SPACING = np.array([0.5, 0.43, 0.43])
 

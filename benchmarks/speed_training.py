@@ -24,11 +24,11 @@ def measure(side):
     if side == "stock":
         import keras  # first, so that only the environment decides its settings
         from support.stock_unet import stock_unet
-    from neurovasc.icac.loop import make_learner
-    from neurovasc.icac.network import initial_weights
-    from neurovasc.icac.patches import Batch
-    from neurovasc.icac.presets import SIPHON
-    from neurovasc.icac.settings import TrainingSettings
+    from neurovasc.icac.network.loop import make_learner
+    from neurovasc.icac.network.patches import Batch
+    from neurovasc.icac.network.settings import TrainingSettings
+    from neurovasc.icac.network.unet import initial_weights
+    from neurovasc.icac.settings import SIPHON
 
     network, rng = SIPHON.network, np.random.default_rng(0)
     shape = (1, 16, 16, 16) if SMALL else (3, 32, 48, 48)

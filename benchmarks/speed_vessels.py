@@ -20,7 +20,7 @@ from neurovasc.io.mask import read_mask
 from neurovasc.io.write import write_image, write_time_series
 from neurovasc.metrics.overlap import dice
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.simulate.vessel_cohort import PAPER_PROTOCOL, simulate_vessels
+from neurovasc.simulate.vessels.patients import PAPER_PROTOCOL, simulate_vessels
 
 SMALL = replace(PAPER_PROTOCOL, shape=(64, 200, 200), centre=(0, 16, 15), pixel=1.0, thickness=1.0)
 # The two sides register by different means, so voxels on a vessel's wall may differ.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import Image
-from neurovasc.vessels.passage import FULL, REACH_MM, find_shapes, in_shares
+from neurovasc.vessels.features.bolus import FULL, REACH_MM, find_shapes, in_shares
 
 
 def fit(curves, voxels, edges, shapes, weights, matrices, noise):

@@ -26,10 +26,10 @@ from stock_passage import passage
 
 from neurovasc.image import PADDING, Image, Segmentation, from_sitk, to_sitk
 from neurovasc.io.scan import read_time_series
-from neurovasc.report.scan import write_scan_report
-from neurovasc.vessels.cavity import find_cavity
-from neurovasc.vessels.features import cavity_distance, feature_names, forest_input
+from neurovasc.report.pages.scan import write_scan_report
+from neurovasc.vessels.features.paper import cavity_distance, feature_names, forest_input
 from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.steps.cavity import find_cavity
 
 CORES = os.cpu_count()
 

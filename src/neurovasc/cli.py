@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _apply(options: Namespace) -> int:
     from neurovasc.cohort import apply_method
-    from neurovasc.io.cohort import is_table
+    from neurovasc.tables.cohort import is_table
 
     results = apply_method(
         options.command,
@@ -53,9 +53,9 @@ def _apply(options: Namespace) -> int:
 
 
 def _inspect(options: Namespace) -> int:
-    from neurovasc.io.inspect import inspect_input
-    from neurovasc.io.table import write_table
+    from neurovasc.cohort.inspect import inspect_input
     from neurovasc.pretrained.header_checks import header_checks
+    from neurovasc.tables.table import write_table
 
     # A draft is there to be edited, so an earlier one is never replaced.
     if options.output and (options.output.exists() or options.output.suffix.lower() != ".csv"):
@@ -85,11 +85,11 @@ def _simulate(options: Namespace) -> None:
         raise InputError("-n must be at least 1, and --seed at least 0.")
     with output_folder(options.output, "simulate", names=["cohort.csv"]) as folder:
         if options.method == "icac":
-            from neurovasc.simulate.icac_cohort import write_icac_cohort
+            from neurovasc.simulate.calcium.patients import write_icac_cohort
 
             write_icac_cohort(folder, options.count, options.seed)
         else:
-            from neurovasc.simulate.vessel_cohort import write_vessel_cohort
+            from neurovasc.simulate.vessels.patients import write_vessel_cohort
 
             write_vessel_cohort(folder, options.count, options.seed)
     print(f"{options.count} simulated scans: {options.output / 'cohort.csv'}")
@@ -114,7 +114,7 @@ def _exercises(options: Namespace) -> None:
 
 
 def _fetch(options: Namespace) -> None:
-    from neurovasc.io.fetch import data_folder, fetch
+    from neurovasc.manifest.fetch import data_folder, fetch
 
     fetch(options.names)
     print(f"The data is in {data_folder()}")

@@ -12,15 +12,15 @@ import pytest
 import SimpleITK as sitk
 
 from neurovasc.annotate import session
-from neurovasc.annotate.case import Options
+from neurovasc.annotate.open_scan import Options
 from neurovasc.errors import InputError
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_labels, read_mask
-from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image
-from neurovasc.simulate.icac_cohort import simulate_icac
-from neurovasc.simulate.perfusion import PerfusionProtocol
-from neurovasc.simulate.vessel_cohort import write_vessel_cohort
+from neurovasc.simulate.calcium.patients import simulate_icac
+from neurovasc.simulate.vessels.patients import write_vessel_cohort
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import write_table
 
 needs_napari = pytest.mark.skipif(find_spec("napari") is None, reason="needs the annotate extra")
 
@@ -43,13 +43,13 @@ def _scans_without_references(root):
 @needs_napari
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
 def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
-    from neurovasc.icac.presets import QUICK
-    from neurovasc.icac.training import prepared, train_icac
-    from neurovasc.pretrained.starting_point import untrained
-    from neurovasc.simulate.head import make_atlases
-    from neurovasc.vessels.samples import sample_cohort
+    from neurovasc.icac.settings import QUICK
+    from neurovasc.icac.training.start import untrained
+    from neurovasc.icac.training.train import prepared, train_icac
+    from neurovasc.simulate.head.model import make_atlases
     from neurovasc.vessels.settings import VesselSettings
-    from neurovasc.vessels.training import train_vessels
+    from neurovasc.vessels.training.samples import sample_cohort
+    from neurovasc.vessels.training.train import train_vessels
 
     _scans_without_references(tmp_path)
     user = Path(__file__).parents[1] / "support/window.py"

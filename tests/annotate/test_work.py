@@ -6,16 +6,16 @@ import pytest
 from support.scans import phantom
 from support.vessel_cases import small_case
 
-from neurovasc.annotate.case import Options
+from neurovasc.annotate.open_scan import Options
 from neurovasc.annotate.session import start_work, summary
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
-from neurovasc.io.cohort import read_cohort
-from neurovasc.io.decisions import usable_rows
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
-from neurovasc.io.table import numbers, write_table
 from neurovasc.io.write import write_image, write_time_series
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.decisions import usable_rows
+from neurovasc.tables.table import numbers, write_table
 
 PLAIN, FROM_MODEL = Options("icac"), Options("icac", from_model=True)
 GRID = Grid.axial((10, 40, 40), (2, 1, 1))

@@ -10,7 +10,7 @@ from support.dicom import leaks, write_dicom
 
 from neurovasc.cli import main
 from neurovasc.resources import ROOT
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
 
 PEOPLE = 16

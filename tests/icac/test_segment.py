@@ -10,16 +10,16 @@ from support.icac import TINY, random_weights
 from support.scans import assert_same, turned
 
 from neurovasc.errors import InputError, RefusedError
-from neurovasc.icac.align import Alignment
-from neurovasc.icac.contrast import has_contrast
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import Prediction, align, predict, segment_icac, summarise
-from neurovasc.icac.texture import smooth
+from neurovasc.icac.steps.align import Alignment
+from neurovasc.icac.steps.contrast import has_contrast
+from neurovasc.icac.steps.texture import smooth
+from neurovasc.icac.training.start import untrained
 from neurovasc.image import Grid, Image, Source, transform_points
 from neurovasc.io.write import write_image
-from neurovasc.pretrained.starting_point import untrained
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.calcium.patients import simulate_icac
+from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.scanner import Protocol, blur
 
 SEED, FIELD = 7, (60, 96, 96)

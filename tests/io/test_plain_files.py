@@ -5,8 +5,8 @@ import nrrd
 import numpy as np
 import pytest
 
+from neurovasc.cohort.inspect import inspect_input
 from neurovasc.errors import InputError
-from neurovasc.io.inspect import inspect_input
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan, read_time_series
 
@@ -102,7 +102,7 @@ def test_negative_values_saved_as_unsigned_stop(tmp_path):
 
 @pytest.mark.parametrize("name", ["visible_human_female", "pcir_77654033"])
 def test_real_crops_are_ct_until_they_are_offset(real_data, tmp_path, name):
-    from neurovasc.simulate.head_anatomy import TRAINING_HEADS
+    from neurovasc.simulate.head.anatomy import TRAINING_HEADS
 
     scan = read_scan(real_data / "heads" / f"{name}.zip")
     middle = scan.grid.to_indices(np.array(TRAINING_HEADS[name])[:3, 3])

@@ -9,17 +9,23 @@ from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
 from neurovasc.image import Grid
 from neurovasc.metrics.overlap import dice
-from neurovasc.pretrained import icac_recipe
-from neurovasc.pretrained.icac_anatomy import SITE, graft, mirror, procedural_site, smooth_field
-from neurovasc.pretrained.icac_card import TRIALS_FILE, judge
-from neurovasc.pretrained.icac_heads import HEADS, load_head
-from neurovasc.pretrained.icac_measure import summarise_trials, summarise_variant
-from neurovasc.pretrained.icac_recipe import SETTINGS, Recipe, Workshop
-from neurovasc.pretrained.icac_samples import _sample, scan_patch
-from neurovasc.pretrained.icac_scenes import Scene, Scenes
+from neurovasc.pretrained.recipes.calcium import recipe as icac_recipe
+from neurovasc.pretrained.recipes.calcium.anatomy import (
+    SITE,
+    graft,
+    mirror,
+    procedural_site,
+    smooth_field,
+)
+from neurovasc.pretrained.recipes.calcium.card import TRIALS_FILE, judge
+from neurovasc.pretrained.recipes.calcium.heads import HEADS, load_head
+from neurovasc.pretrained.recipes.calcium.measure import summarise_trials, summarise_variant
+from neurovasc.pretrained.recipes.calcium.recipe import SETTINGS, Recipe, Workshop
+from neurovasc.pretrained.recipes.calcium.samples import _sample, scan_patch
+from neurovasc.pretrained.recipes.calcium.scenes import Scene, Scenes
 from neurovasc.pretrained.shipped import MODELS
-from neurovasc.simulate.calcium import fit_wall
-from neurovasc.simulate.icac_cohort import simulate_icac
+from neurovasc.simulate.calcium.deposits import fit_wall
+from neurovasc.simulate.calcium.patients import simulate_icac
 
 
 @pytest.fixture(scope="module")

@@ -9,14 +9,14 @@ from neurovasc.image import PADDING, Grid
 from neurovasc.io.write import write_image
 from neurovasc.metrics.overlap import dice
 from neurovasc.pretrained.shipped import shipped_model
-from neurovasc.pretrained.vessel_start import read_atlases, vessel_start
 from neurovasc.resources import read_measured
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.cavity import find_cavity
-from neurovasc.vessels.features import feature_names
+from neurovasc.simulate.head.model import make_head
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.vessels.features.paper import feature_names
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.segment import segment_vessels
+from neurovasc.vessels.steps.cavity import find_cavity
+from neurovasc.vessels.training.start import read_atlases, vessel_start
 
 
 def test_the_shipped_model_segments_a_new_patient():

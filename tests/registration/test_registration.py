@@ -5,8 +5,8 @@ from support.poses import pose
 from neurovasc.image import PADDING, Grid, Image, transform_points
 from neurovasc.registration.elastix import register_affine
 from neurovasc.registration.pyramid import shrink
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.head_anatomy import MEAN_CAROTID
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID
+from neurovasc.simulate.head.model import make_head
 
 GRID = Grid.axial((32, 48, 48), 2.0, (0, 5, -5))
 

@@ -10,11 +10,11 @@ import pytest
 from PIL import Image as Pillow
 
 from neurovasc.errors import InputError
-from neurovasc.icac.grades import count_answers, read_grades
-from neurovasc.icac.review import Candidate, Region
-from neurovasc.io.decisions import FAILED, REJECTED, read_decisions, usable_rows
-from neurovasc.report.quality import write_quality_page
-from neurovasc.report.review import write_review
+from neurovasc.icac.evaluation.grades import count_answers, read_grades
+from neurovasc.icac.evaluation.review import Candidate, Region
+from neurovasc.report.pages.quality import write_quality_page
+from neurovasc.report.pages.review import write_review
+from neurovasc.tables.decisions import FAILED, REJECTED, read_decisions, usable_rows
 
 ODD = ["007", '=1+1, "x"', "<img src=x onerror=alert(1)> é#?%"]
 

@@ -9,11 +9,12 @@ from PIL import Image as Pillow
 from PIL import ImageColor
 
 from neurovasc.image import Grid, Image, Segmentation
-from neurovasc.report import cuts, slices
-from neurovasc.report.flow import flow_chart
-from neurovasc.report.scan import write_scan_report
+from neurovasc.report import cuts
+from neurovasc.report.figures import slices
+from neurovasc.report.figures.flow import flow_chart
+from neurovasc.report.pages.scan import write_scan_report
+from neurovasc.report.pages.viewer import surface, viewer
 from neurovasc.report.style import PREDICTION
-from neurovasc.report.viewer import surface, viewer
 
 SPOT = (12.0, -8.0, 6.0)  # left, front, top
 FACTS = {"id": "<script>alert(1)</script>", "method": "icac", "model": "ab12", "limits": ["A & B"]}

@@ -6,14 +6,14 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from neurovasc.image import Grid, Image
-from neurovasc.simulate.calcium import (
+from neurovasc.simulate.calcium.deposits import (
     Deposits,
     draw_calcium,
     draw_decoys,
     fit_wall,
     label_calcium,
 )
-from neurovasc.simulate.head_anatomy import MEAN_CAROTID
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID
 
 RADII = np.full(12, 2.4)
 WALLS = [fit_wall(MEAN_CAROTID * (side, 1, 1), RADII) for side in (-1, 1)]

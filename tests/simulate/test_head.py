@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from neurovasc.image import Grid, transform_points
-from neurovasc.simulate.head import make_atlases, make_head
-from neurovasc.simulate.head_anatomy import MEAN_CAROTID, TRAINING_HEADS
-from neurovasc.simulate.head_render import to_mean
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID, TRAINING_HEADS
+from neurovasc.simulate.head.model import make_atlases, make_head
+from neurovasc.simulate.head.render import to_mean
 
 SEEDS = st.integers(0, 10**6)
 BASE = Grid.axial((50, 50, 70), 0.8, (0, 5, -5))

@@ -4,13 +4,13 @@ from scipy.spatial import cKDTree
 
 from neurovasc.errors import InputError
 from neurovasc.image import transform_points
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.metrics.overlap import dice
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.icac_cohort import simulate_icac, write_icac_cohort
+from neurovasc.simulate.calcium.patients import simulate_icac, write_icac_cohort
+from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.scanner import Protocol
+from neurovasc.tables.cohort import read_cohort
 
 FIELD = (56, 64, 72)
 

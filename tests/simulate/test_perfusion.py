@@ -7,16 +7,16 @@ from scipy import ndimage
 from support.vessel_cases import SMALL, small_case
 
 from neurovasc.image import Grid
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.scan import read_time_series
-from neurovasc.simulate.contrast import draw_bolus
-from neurovasc.simulate.head import make_head
-from neurovasc.simulate.lumen import draw_lumen
-from neurovasc.simulate.movement import move
-from neurovasc.simulate.perfusion import PerfusionProtocol, subvolumes
-from neurovasc.simulate.vessel_cohort import simulate_vessels, write_vessel_cohort
-from neurovasc.simulate.vessel_tree import VesselTree, grow_tree
+from neurovasc.simulate.head.model import make_head
+from neurovasc.simulate.vessels.contrast import draw_bolus
+from neurovasc.simulate.vessels.lumen import draw_lumen
+from neurovasc.simulate.vessels.movement import move
+from neurovasc.simulate.vessels.patients import simulate_vessels, write_vessel_cohort
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol, subvolumes
+from neurovasc.simulate.vessels.tree import VesselTree, grow_tree
+from neurovasc.tables.cohort import read_cohort
 
 
 def test_a_tree_spans_the_sizes_and_a_clot_holds_up_what_lies_beyond():

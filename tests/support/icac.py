@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neurovasc.icac.presets import CropSettings, IcacSettings
-from neurovasc.icac.settings import NetworkSettings, TrainingSettings
+from neurovasc.icac.network.settings import NetworkSettings, TrainingSettings
+from neurovasc.icac.settings import CropSettings, IcacSettings
 
 TINY = IcacSettings(
     crop=CropSettings(shape=(32, 32, 56), spacing=1.0, centre=(0, 5, -4), mirror=True),
@@ -18,7 +18,7 @@ TINY = IcacSettings(
 
 def random_weights(network, seed):
     """Weights in which no bias or statistic is left at its neutral value."""
-    from neurovasc.icac.network import initial_weights
+    from neurovasc.icac.network.unet import initial_weights
 
     rng, weights = np.random.default_rng(seed), initial_weights(network, seed)
     for name, array in weights.items():

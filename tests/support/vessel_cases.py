@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import cache
 
-from neurovasc.simulate.perfusion import PerfusionProtocol
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels.prepare import prepare_scan
-from neurovasc.vessels.samples import sample_scan
+from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.training import train_vessels
+from neurovasc.vessels.steps.prepare import prepare_scan
+from neurovasc.vessels.training.samples import sample_scan
+from neurovasc.vessels.training.train import train_vessels
 
 SMALL = PerfusionProtocol(shape=(36, 84, 96), centre=(0, 8, 4), motion_mm=1.0)
 SETTINGS = VesselSettings(trees=10, sample_share=0.5)

@@ -7,10 +7,10 @@ from support.vessel_cases import SMALL, in_memory, small_case, small_model, smal
 from neurovasc.errors import RefusedError
 from neurovasc.image import Grid, reorient
 from neurovasc.metrics.overlap import dice
-from neurovasc.simulate.head import make_atlases
-from neurovasc.simulate.vessel_cohort import simulate_vessels
-from neurovasc.vessels import slabs
+from neurovasc.simulate.head.model import make_atlases
+from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.vessels.segment import segment_vessels
+from neurovasc.vessels.steps import slabs
 
 
 def turned(series):

@@ -13,8 +13,8 @@ from neurovasc.annotate.pick import (
     voxels_of,
     within,
 )
-from neurovasc.icac.midline import Midline
-from neurovasc.icac.settings import THRESHOLD_HU
+from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac.steps.midline import Midline
 from neurovasc.image import Image, bounding_box
 
 #: Bright matter that is larger than this, or reaches farther from the click, is taken for bone.

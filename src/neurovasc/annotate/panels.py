@@ -8,10 +8,10 @@ from magicgui.widgets import ComboBox, PushButton, RadioButtons, SpinBox
 from napari.utils.notifications import show_info
 
 from neurovasc.annotate import calcium, vessels
-from neurovasc.annotate.case import Case, upright
+from neurovasc.annotate.open_scan import Case, upright
 from neurovasc.annotate.pick import Index, NoPickError, Voxels
 from neurovasc.image import Box, Image
-from neurovasc.report.slices import CALCIUM_WINDOW
+from neurovasc.report.figures.slices import CALCIUM_WINDOW
 
 _SIDES = "The patient's right is on the left of an axial slice."
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurovasc.annotate.case import Method, Options
+from neurovasc.annotate.open_scan import Method, Options
 from neurovasc.annotate.store import TABLE, Store
 from neurovasc.annotate.work import Work
 from neurovasc.errors import InputError
-from neurovasc.io.cohort import is_table, read_cohort
 from neurovasc.io.model import read_model
 from neurovasc.pretrained.shipped import choose_model
+from neurovasc.tables.cohort import is_table, read_cohort
 
 
 def annotate(

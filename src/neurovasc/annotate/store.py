@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from neurovasc.errors import InputError
 from neurovasc.image import Image
-from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image
+from neurovasc.tables.table import write_table
 
 MASK, REGION = "annotation.nii.gz", "annotation_region.nii.gz"
 FACTS, TABLE, SCAN = "annotation.json", "annotations.csv", "annotation_scan.nii.gz"

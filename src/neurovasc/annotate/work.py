@@ -2,13 +2,13 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from neurovasc.annotate.case import Case, Options, open_case
+from neurovasc.annotate.open_scan import Case, Options, open_case
 from neurovasc.annotate.store import SCAN, Store
 from neurovasc.errors import InputError
 
 
 class Work:
-    """The open :class:`~neurovasc.annotate.case.Case`, and whether it has unsaved edits.
+    """The open :class:`~neurovasc.annotate.open_scan.Case`, and whether it has unsaved edits.
 
     A scan that was only looked at is not saved: an empty mask would read as "no calcium".
     """

@@ -12,12 +12,12 @@ from pathlib import Path
 import nbformat
 
 from neurovasc.book.execute import NOTEBOOKS, execute_notebook
-from neurovasc.book.generated import generated_pages
-from neurovasc.book.page import output_html
-from neurovasc.cluster import spread
+from neurovasc.book.pages import generated_pages
+from neurovasc.book.single_page import output_html
 from neurovasc.errors import InputError
-from neurovasc.io.fetch import data_folder
 from neurovasc.io.output import digest
+from neurovasc.manifest.fetch import data_folder
+from neurovasc.parallel import spread
 from neurovasc.pretrained.shipped import MODELS
 from neurovasc.provenance import software
 from neurovasc.resources import MANIFEST, ROOT

@@ -9,7 +9,7 @@ import papermill
 from nbformat import NotebookNode
 from traitlets.config import Config
 
-from neurovasc.book.page import render_page
+from neurovasc.book.single_page import render_page
 from neurovasc.errors import InputError
 from neurovasc.io.output import output_folder
 from neurovasc.resources import ROOT

@@ -15,11 +15,11 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 from neurovasc.book.parameters import read_parameters
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.output import Staging, digest, write_json
-from neurovasc.io.table import write_table
 from neurovasc.provenance import software
 from neurovasc.report.style import use_style
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import write_table
 
 Kind = Literal["published", "recomputed", "simulated", "yours"]
 

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import ValidationError
 
 from neurovasc.errors import InputError
-from neurovasc.icac.patches import apply_in_patches, input_channels
-from neurovasc.icac.presets import IcacSettings
-from neurovasc.icac.settings import NetworkSettings
+from neurovasc.icac.network.patches import apply_in_patches, input_channels
+from neurovasc.icac.network.settings import NetworkSettings
+from neurovasc.icac.settings import IcacSettings
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
 
 if TYPE_CHECKING:
-    from neurovasc.icac.network import UNet
+    from neurovasc.icac.network.unet import UNet
 
 _IN_USE = threading.Lock()
 
@@ -86,6 +86,6 @@ class IcacModel:
 @lru_cache(maxsize=1)
 def _unet(network: NetworkSettings) -> "UNet":
     """Members and models take turns in one network, so that it is traced only once."""
-    from neurovasc.icac.network import UNet, initial_weights
+    from neurovasc.icac.network.unet import UNet, initial_weights
 
     return UNet(network, initial_weights(network, 0))

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from neurovasc.icac.align import Alignment, align_scan, crop_scan
-from neurovasc.icac.checks import box_round, check_scan
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.settings import THRESHOLD_HU
-from neurovasc.icac.texture import Texture, measure_texture, smooth
+from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac.steps.align import Alignment, align_scan, crop_scan
+from neurovasc.icac.steps.checks import box_round, check_scan
+from neurovasc.icac.steps.texture import Texture, measure_texture, smooth
 from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
 
 #: Where the output must exceed 130 HU: before smoothing, after it, or both (appendix E4).

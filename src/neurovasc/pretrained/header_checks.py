@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from neurovasc.cohort.survey import ModelChecks
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import TimeSeries
-from neurovasc.io.survey import ModelChecks
 from neurovasc.pretrained.load import load_model
 from neurovasc.pretrained.shipped import shipped_model
 
 
 def header_checks() -> ModelChecks:
-    """The checks for `neurovasc.io.inspect.inspect_input`. A model loads when first needed."""
+    """The checks for `neurovasc.cohort.inspect.inspect_input`. A model loads when first needed."""
     return {"icac": _check_icac, "vessels": _check_vessels}
 
 

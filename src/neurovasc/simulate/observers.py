@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import Image, bounding_box, resample
-from neurovasc.simulate.calcium import THRESHOLD
+from neurovasc.simulate.calcium.deposits import THRESHOLD
 
 
 def observe_vessels(reference: Image, seed: int, disagreement: float = 1.0) -> Image:

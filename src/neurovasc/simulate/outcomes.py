@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from neurovasc.io.published import published, published_table
+from neurovasc.manifest.published import published, published_table
 
 # A generalised gamma distribution for those with calcium. It meets the median, mean and SD of
 # Bortsova's Tables 1 and 2 within 6%, and the quartiles within 10%.

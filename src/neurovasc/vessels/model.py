@@ -9,9 +9,9 @@ import numpy as np
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
-from neurovasc.vessels.features import feature_names
-from neurovasc.vessels.forest import Forest
+from neurovasc.vessels.features.paper import feature_names
 from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.steps.forest import Forest
 
 Atlases = list[tuple[Image, Image]]
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
-from neurovasc.vessels.candidates import Candidates, find_candidates
-from neurovasc.vessels.features import FEATURES, forest_input, slab_voxels
+from neurovasc.vessels.features.paper import FEATURES, forest_input, slab_voxels
 from neurovasc.vessels.model import VesselModel
-from neurovasc.vessels.postprocess import drop_small_components, fill_holes
-from neurovasc.vessels.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.slabs import map_slabs
-from neurovasc.vessels.temporal import misfit_limit
+from neurovasc.vessels.steps.candidates import Candidates, find_candidates
+from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes
+from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
+from neurovasc.vessels.steps.slabs import map_slabs
+from neurovasc.vessels.steps.temporal import misfit_limit
 
 _THICK_MM = 1.5
 

@@ -28,7 +28,7 @@ class VesselSettings(Settings):
     #: The most samples that one tree draws; None for as many as there are.
     tree_samples: int | None = Field(default=None, ge=1)
     #: Give the forest the same features in a form that depends less on the contrast dose; see
-    #: :func:`~neurovasc.vessels.features.forest_input`.
+    #: :func:`~neurovasc.vessels.features.paper.forest_input`.
     relative_features: bool = False
     #: ``balanced`` takes ``sample_share`` of the annotated vessel voxels and as many others;
     #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.

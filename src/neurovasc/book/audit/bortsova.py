@@ -16,7 +16,7 @@ from neurovasc.book.audit.check import (
     total,
     verdict,
 )
-from neurovasc.io.published import Published, published, published_table
+from neurovasc.manifest.published import Published, published, published_table
 from neurovasc.stats.paired import wilcoxon_grades
 
 _Z = 1.96

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from neurovasc.io.published import Published
+from neurovasc.manifest.published import Published
 
 Verdict = Literal["agrees", "differs", "remark"]
 Span = tuple[float, float]

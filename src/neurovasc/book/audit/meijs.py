@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from neurovasc.book.audit.check import Check, entry_share, implied, overlap, span, total, verdict
-from neurovasc.io.published import published, published_table
+from neurovasc.manifest.published import published, published_table
 
 
 def audit_meijs() -> list[Check]:

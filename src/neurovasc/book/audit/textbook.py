@@ -4,11 +4,11 @@ import pandas as pd
 import yaml
 from lifelines.datasets import load_rossi
 
-from neurovasc.io.survival import SurvivalSpec, read_survival
 from neurovasc.resources import MANIFEST
 from neurovasc.stats.agreement import bland_altman, icc
 from neurovasc.stats.cox_bootstrap import CoxResampler
 from neurovasc.stats.survival import fit_cox
+from neurovasc.tables.survival import SurvivalSpec, read_survival
 
 
 def textbook_answers() -> pd.DataFrame:

@@ -4,11 +4,11 @@ from functools import cache
 
 from neurovasc.book.examples.vessels import example_test_cohort
 from neurovasc.image import Image, bounding_box
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.scan import read_time_series
-from neurovasc.simulate.icac_cohort import simulate_icac
-from neurovasc.vessels.temporal import temporal_images
+from neurovasc.simulate.calcium.patients import simulate_icac
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.vessels.steps.temporal import temporal_images
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovasc.book.cache import cached
-from neurovasc.simulate.icac_cohort import PROTOCOL, IcacCase, simulate_icac, write_icac_cohort
+from neurovasc.simulate.calcium.patients import PROTOCOL, IcacCase, simulate_icac, write_icac_cohort
 
 SHARP = replace(PROTOCOL, kernel="sharp", noise=70.0)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from neurovasc.book.cache import cached
 from neurovasc.errors import InputError
-from neurovasc.icac.training import cross_validate, prepared
+from neurovasc.icac.training.start import starting_point
+from neurovasc.icac.training.train import cross_validate, prepared
 from neurovasc.pretrained.shipped import shipped_model
-from neurovasc.pretrained.starting_point import starting_point
-from neurovasc.simulate.icac_cohort import write_icac_cohort
+from neurovasc.simulate.calcium.patients import write_icac_cohort
 
 COUNT, SEED = 24, 0
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from neurovasc.book.examples.icac import example_cross_validation
-from neurovasc.icac.midline import Midline
-from neurovasc.icac.review import Region, ReviewSettings, one_side, squares
+from neurovasc.icac.evaluation.review import Region, ReviewSettings, one_side, squares
+from neurovasc.icac.steps.midline import Midline
 from neurovasc.image import reorient
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
-from neurovasc.io.table import write_table
 from neurovasc.simulate.reader import grade_contours
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import write_table
 
 
 def example_table() -> pd.DataFrame:

@@ -5,19 +5,19 @@ from pathlib import Path
 import pandas as pd
 
 from neurovasc.book.cache import cached
-from neurovasc.io.cohort import read_cohort
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.scan import read_time_series
-from neurovasc.io.table import write_table
 from neurovasc.io.write import write_image
-from neurovasc.simulate.head import make_atlases
-from neurovasc.simulate.vessel_cohort import write_vessel_cohort
+from neurovasc.simulate.head.model import make_atlases
+from neurovasc.simulate.vessels.patients import write_vessel_cohort
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import write_table
 from neurovasc.vessels.model import VesselModel
-from neurovasc.vessels.prepare import prepare_scan
-from neurovasc.vessels.samples import sample_scan
 from neurovasc.vessels.segment import segment_vessels
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.training import train_vessels
+from neurovasc.vessels.steps.prepare import prepare_scan
+from neurovasc.vessels.training.samples import sample_scan
+from neurovasc.vessels.training.train import train_vessels
 
 
 def example_cohort() -> Path:

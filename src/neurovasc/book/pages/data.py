@@ -1,0 +1,28 @@
+"""The book's lists of data sets and of input limits, written from the manifest and the code."""
+
+from neurovasc.io import limits
+from neurovasc.manifest.fetch import read_datasets, read_manifest
+
+
+def data_tables() -> dict[str, str]:
+    """MyST text by file name, for ``book/data.md`` and ``book/inputs.md`` to include."""
+    public = "".join(
+        f"`{name}`\n: {entry.about} {entry.use}\n: File: `{entry.file}`. Source: {entry.source}\n"
+        f": Credit: {entry.credit} Terms: {entry.licence}\n\n"
+        for name, entry in read_datasets().items()
+    )
+    private = "".join(
+        f"{entry['name']} {{cite:p}}`{entry['paper']}`\n: {entry['about']} {entry['scans']}\n"
+        f": {entry['labels']}\n\n"
+        for entry in read_manifest()["private"].values()
+    )
+    rows = {
+        "Voxels in one volume": f"{limits.MAX_VOXELS:,}",
+        "Time points": f"{limits.MAX_TIME_POINTS:,}",
+        "Voxels in all time points together": f"{limits.MAX_SERIES_VOXELS:,}",
+        "Files in one folder or zip": f"{limits.MAX_FILES:,}",
+        "Unzipped size of one zip": f"{limits.MAX_UNZIPPED_BYTES / 1e9:g} GB",
+        "Side of a voxel": "{:g} to {:g} mm".format(*limits.SPACING_MM),
+    }
+    table = "| what | limit |\n|---|---|\n" + "".join(f"| {k} | {v} |\n" for k, v in rows.items())
+    return {"public_data.txt": public, "private_data.txt": private, "input_limits.txt": table}

@@ -1,0 +1,1 @@
+"""The paper's evaluations: scores, another scanner, visual review, and single lesions."""

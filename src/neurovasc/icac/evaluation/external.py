@@ -1,0 +1,181 @@
+"""Appendix E4: apply trained ensembles to another scanner's scans, with and without smoothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurovasc.errors import InputError, RefusedError
+from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.segment import AlignedScan, Rule, align, predict
+from neurovasc.icac.steps.align import align_scan
+from neurovasc.image import AIR, Image, reorient, resample
+from neurovasc.manifest.published import published
+from neurovasc.metrics.space import place
+from neurovasc.tables.cases import OK, Case, Cases
+from neurovasc.tables.cohort import read_cohort
+
+#: The paper's search, in pixels of the aligned grid.
+SIGMAS = tuple(n / 10 for n in range(1, 11))
+TUNING, TEST = "tuning", "test"
+_RULES: tuple[Rule, ...] = ("original", "smoothed", "both")
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    """One test scan round its carotids, for the figures."""
+
+    id: str
+    scan: Image
+    smoothed: Image
+    manual: Image
+    without_smoothing: Image
+    with_smoothing: Image
+
+
+@dataclass(frozen=True)
+class ExternalTest:
+    """What :func:`validate_externally` found."""
+
+    cases: Cases
+    #: For each scan that was read: whether it ``aligned``; then its ``role``, texture and error.
+    scans: pd.DataFrame
+    #: The volumes for each ``id``, ``role``, ``ensemble``, ``sigma`` and 130 HU ``rule``.
+    scores: pd.DataFrame
+    #: The smoothing that the tuning scans chose.
+    sigma: float
+    #: The test scans with most calcium, by the first ensemble.
+    examples: list[Example]
+
+
+def load_ensembles(folder: Path) -> list[IcacModel]:
+    """One model folder, or every fold of a cross-validation's output folder."""
+    folds = sorted(folder.glob("folds/*/model.json")) or sorted(folder.glob("*/model.json"))
+    if (folder / "model.json").exists() and not (folder / "folds").is_dir():
+        folds = []
+    models = [IcacModel.load(path) for path in [card.parent for card in folds] or [folder]]
+    first = models[0]
+    for model in models:
+        same = model.settings.crop == first.settings.crop
+        same &= model.settings.network.margin == first.settings.network.margin
+        if not same or not np.array_equal(model.reference.array, first.reference.array):
+            raise InputError(
+                f"{folder} holds models with different crops or reference scans. "
+                "Name one model, or the output folder of one cross-validation."
+            )
+    return models
+
+
+def validate_externally(
+    cohort: Path,
+    models: Sequence[IcacModel],
+    decisions: Path | None = None,
+    *,
+    tuning: int | None = None,
+    sigmas: Sequence[float] = SIGMAS,
+    seed: int = 0,
+) -> ExternalTest:
+    """Choose the smoothing on ``tuning`` random participants, then test on all the others.
+
+    By default they are 14, as in the paper, or a quarter of a smaller cohort. The ensembles take
+    the tuning scans in turn, and all of them see every test scan. Each scan is aligned once.
+    """
+    table = read_cohort(cohort, require=["scan", "reference"])
+    # The models run afresh, so what an earlier run made of a scan is beside the point.
+    cases = Cases(
+        table.drop(columns=["prediction", "status", "reason"], errors="ignore"),
+        decisions,
+        predicted=False,
+    )
+    people = table.get("participant", table["id"]).where(lambda cell: cell != "", table["id"])
+    people = people[cases.status == OK]
+    if tuning is None:
+        tuning = min(
+            int(published("bortsova.external_tuning").value), max(people.nunique() // 4, 1)
+        )
+    if not 0 < tuning < people.nunique():
+        raise InputError(
+            f"{cohort}: participants with a reference: {people.nunique()}; tuning: {tuning}. "
+            "At least one must tune the smoothing, and at least one other must be left to test it."
+        )
+    if not sigmas or not all(0 < sigma <= 10 for sigma in sigmas):
+        raise InputError(f"sigmas are {list(sigmas)}. Give numbers of pixels above 0, up to 10.")
+    names = np.random.default_rng(seed).permutation(sorted(set(people)))
+    order = people.map({name: n for n, name in enumerate(names)}).sort_values(kind="stable").index
+
+    scans: dict[int, dict[str, Any]] = {}
+    rows: list[dict[str, Any]] = []
+    tuners: set[str] = set()
+    examples: list[Example] = []
+    sigma = 0.0
+    prepared = cases.score(lambda case: _prepare(case, models[0], scans), "Testing", [OK], order)
+    for case, (aligned, manual, outside) in prepared:
+        if len(tuners) < tuning:
+            tuners.add(people[case.index])
+        role = TUNING if people[case.index] in tuners else TEST
+        scans[case.index]["role"] = role
+        if role == TUNING:
+            turn = (len(tuners) - 1) % len(models)
+            runs = [(turn, each) for each in sorted({0.0, *sigmas})]
+        else:
+            sigma = sigma or _best_sigma(pd.DataFrame(rows))
+            runs = [(n, each) for n in range(len(models)) for each in (0.0, sigma)]
+        shown = []
+        for n, each in runs:
+            prediction = predict(aligned, models[n], each)
+            for rule in _RULES if each else _RULES[-1:]:
+                found = prediction.probability(rule=rule).array > models[n].settings.cut_off
+                volumes = overlap_volumes(manual, found)
+                volumes["fn_mm3"] += outside
+                head = {"id": case.row["id"], "role": role, "ensemble": n + 1}
+                rows.append(head | {"sigma": each, "rule": rule} | volumes)
+                if role == TEST and n == 0 and rule == "both":
+                    shown.append((manual.with_array(found), prediction.smoothed))
+        if shown:
+            # A copy, or the view would keep the whole scan alive.
+            region = aligned.region.with_array(aligned.region.array.copy())
+            to_head = np.linalg.inv(aligned.alignment.transform)
+            smoothed = resample(shown[1][1], region.grid, to_head, fill=AIR)
+            examples.append(
+                Example(case.row["id"], region, smoothed, manual, shown[0][0], shown[1][0])
+            )
+            examples = sorted(examples, key=lambda example: -example.manual.volume)[:_EXAMPLES]
+    if not sigma:
+        raise InputError(
+            f"{cohort}: no scan is left to test after tuning. {cases.describe()} "
+            "Lower tuning, or add scans."
+        )
+    frame = pd.DataFrame.from_dict(scans, orient="index").sort_index()
+    return ExternalTest(cases, frame, pd.DataFrame(rows), sigma, examples)
+
+
+def _prepare(
+    case: Case, model: IcacModel, scans: dict[int, dict[str, Any]]
+) -> tuple[AlignedScan, Image, float]:
+    """The aligned scan, its reference within the model's reach, and the volume beyond that."""
+    scan = case.read_scan()
+    drawn = circled_calcium(case.read("reference"), scan)
+    facts = scans[case.index] = {"aligned": False}
+    try:
+        alignment = align_scan(reorient(scan), model.reference, model.settings.alignment)
+    except RefusedError as error:
+        raise RefusedError(f"Alignment failed. {error}") from None
+    facts |= {"aligned": True, "alignment_error_hu": alignment.error_hu}
+    aligned = align(scan, model, alignment)
+    facts |= {"noise_hu": aligned.texture.noise_hu, "sharpness": aligned.texture.sharpness}
+    facts["smoothed_by_default"] = aligned.texture.exceeds(model.settings)
+    manual = place(drawn, aligned.region.grid)
+    beyond = np.count_nonzero(drawn.array) - np.count_nonzero(manual.array)
+    return aligned, manual, beyond * scan.grid.voxel_volume
+
+
+def _best_sigma(scores: pd.DataFrame) -> float:
+    """The highest pooled F1; without any calcium found, the least wrong volume."""
+    sums = scores.query("sigma > 0 and rule == 'both'").groupby("sigma").sum(numeric_only=True)
+    wrong = sums["fp_mm3"] + sums["fn_mm3"]
+    return float((wrong / (sums["tp_mm3"] + 1e-9)).idxmin())

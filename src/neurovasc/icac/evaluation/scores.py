@@ -1,0 +1,232 @@
+"""Bortsova et al.'s Tables 2 and E1 and Figure 3, for a cohort table of masks from any source.
+
+Scans are read one at a time, and each leaves only a few sums behind.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurovasc.errors import InputError
+from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.image import Image
+from neurovasc.io.mask import read_probability
+from neurovasc.metrics.curves import Curves, Sweep, sweep_thresholds
+from neurovasc.metrics.overlap import Overlap, count_overlap
+from neurovasc.metrics.space import common_grid, marked_grid, place, same_lattice
+from neurovasc.metrics.summary import Summary, mean_of, stack
+from neurovasc.tables.cases import OK, Case, Cases
+from neurovasc.tables.cohort import read_cohort
+
+#: The ensemble's members by their columns, named as in Table E1.
+NETWORKS = {
+    "probability_cross_entropy": "Cross-entropy",
+    "probability_dice": "Dice",
+    "probability_focal": "Focal",
+    "probability_weighted": "Weighted",
+}
+VOLUMES = ["tp_mm3", "fp_mm3", "fn_mm3"]
+
+
+def round_the_calcium(masks: Mapping[str, Image], scan: Image | None = None) -> dict[str, Image]:
+    """The masks, and the scan under ``"scan"``, on one small grid that holds all that is marked.
+
+    The lattice is the scan's, or else the first mask's.
+    """
+    images = {"scan": scan, **masks} if scan else masks
+    grid = marked_grid(common_grid(images), masks.values())
+    return {name: place(image, grid) for name, image in images.items()}
+
+
+def circled_calcium(outline: Image, scan: Image) -> Image:
+    """The voxels of an annotation that exceed 130 HU, on a small part of the scan's grid."""
+    images = round_the_calcium({"reference": outline}, scan)
+    drawn = images["reference"]
+    return drawn.with_array(drawn.array & (images["scan"].array > THRESHOLD_HU))
+
+
+def overlap_volumes(reference: Image, prediction: np.ndarray) -> dict[str, float]:
+    """True positive, false positive and false negative volume, by the names in ``VOLUMES``."""
+    counts = count_overlap(reference.array, prediction).scaled(reference.grid.voxel_volume)
+    return dict(zip(VOLUMES, (counts.tp, counts.fp, counts.fn), strict=True))
+
+
+def summarise(scores: pd.DataFrame) -> list[Summary]:
+    """The paper's measures from rows of ``VOLUMES``: pooled, then means over scans."""
+    scans = [Overlap(*row) for row in scores[VOLUMES].to_numpy(float)]
+    pooled, n = sum(scans, Overlap()), len(scans)
+    having = [scan for scan in scans if scan.tp + scan.fn]
+    ratios = {"F1": "dice", "Recall": "sensitivity", "Precision": "precision"}
+    means = {
+        f"{label} with ICAC, %": [100 * getattr(scan, name) for scan in having]
+        for label, name in ratios.items()
+    }
+    means["FPV with ICAC, mm³"] = [scan.fp for scan in having]
+    means["Volume with ICAC, mm³"] = [scan.tp + scan.fn for scan in having]
+    means["FPV without ICAC, mm³"] = [scan.fp for scan in scans if not scan.tp + scan.fn]
+    return [
+        Summary(f"{label}, %", n, 0, 100 * getattr(pooled, name)) for label, name in ratios.items()
+    ] + [mean_of(label, pd.Series(values, dtype=float)) for label, values in means.items()]
+
+
+@dataclass(frozen=True)
+class IcacEvaluation:
+    """The scores of a cohort."""
+
+    cases: Cases
+    #: ``VOLUMES`` by the column of the mask, indexed as the table. ``uncorrected`` is the method's
+    #: own mask in every case with a usable reference, and an empty one where it gave none.
+    scores: dict[str, pd.DataFrame]
+    #: On all accepted scans that have a probability map, and on those that observer 2 read.
+    curves: dict[str, Curves]
+    #: For each case: ``resampled``, and ``below_130_hu_mm3``, the volume cut from its reference.
+    notes: pd.DataFrame
+
+    def accepted(self, column: str = "prediction") -> pd.DataFrame:
+        """The scores of one column without the failures; no rows if the table lacks it."""
+        scores = self.scores.get(column, pd.DataFrame(columns=VOLUMES))
+        return scores[self.cases.status[scores.index] == OK]
+
+    def table2(self) -> pd.DataFrame:
+        """The model on all scans, then the model and each observer on that observer's scans."""
+        groups = {"Model": self.accepted(), "Model, with failures": self.scores["uncorrected"]}
+        for column in self.cases.observers():
+            if len(read := self.accepted(column)):
+                name = column.replace("observer", "observer ").replace("_", " ")
+                if column == "observer2" or len(read) < len(self.accepted()):
+                    groups[f"Model on the scans of {name}"] = self.accepted().loc[read.index]
+                groups[name.capitalize()] = read
+        return stack({name: summarise(scores) for name, scores in groups.items()})
+
+    def networks(self) -> pd.DataFrame:
+        """Table E1, on the scans that have every network's map; no rows without such maps."""
+        columns = {NETWORKS.get(c, c): c for c in self.scores if c.startswith("probability_")}
+        parts = {name: self.accepted(column) for name, column in columns.items()}
+        shared = [i for i in self.accepted().index if all(i in p.index for p in parts.values())]
+        parts = parts | {"Ensemble": self.accepted("uncorrected")} if parts and shared else {}
+        return stack({name: summarise(scores.loc[shared]) for name, scores in parts.items()})
+
+    def folds(self) -> pd.DataFrame:
+        """The measures in each ``fold`` of the table; no rows without that column."""
+        scores = self.accepted()
+        fold = self.cases.table.get("fold", pd.Series("", scores.index))[scores.index].astype(str)
+        names = sorted(set(fold) - {""}, key=lambda name: (len(name), name))
+        return stack({f"Fold {name}": summarise(scores[fold == name]) for name in names})
+
+    def examples(self) -> dict[str, dict[str, Image]]:
+        """The scan and both masks of the cases with the best, median and worst F1.
+
+        Only accepted cases with calcium and a ``scan`` count.
+        """
+        f1 = self.per_scan().query("reference_mm3 > 0")["f1"].sort_values(ascending=False)
+        cases = [case for case in map(self.cases.case, f1.index) if case.has("scan")]
+        places = {len(cases) // 2: "Median", 0: "Best", len(cases) - 1: "Worst"} if cases else {}
+        examples = {}
+        for n, rank in sorted(places.items()):
+            scan = cases[n].read_scan()
+            examples[f"{rank}: {cases[n].row['id']}"] = {
+                "scan": scan,
+                "Reference": circled_calcium(cases[n].read("reference"), scan),
+                "Automatic": cases[n].read("prediction"),
+            }
+        return examples
+
+    def per_scan(self) -> pd.DataFrame:
+        """A row for every id, with the volumes that ``agreement`` and ``stroke_risk`` take.
+
+        Only accepted scans have volumes: a failure is no measurement of zero.
+        """
+        scores = self.accepted()
+        frame = pd.DataFrame({"reference_mm3": scores["tp_mm3"] + scores["fn_mm3"]})
+        for column in ("prediction", *self.cases.observers()):
+            frame[f"{column}_mm3"] = self.accepted(column)[VOLUMES[:2]].sum(axis=1)
+        overlaps = [Overlap(*row) for row in scores.to_numpy(float)]
+        for label, name in {
+            "recall": "sensitivity",
+            "precision": "precision",
+            "f1": "dice",
+        }.items():
+            frame[label] = [getattr(overlap, name) for overlap in overlaps]
+        return self.cases.report(frame.join(scores).join(self.notes))
+
+
+def across_folds(folds: pd.DataFrame) -> pd.DataFrame:
+    """The mean and SD of each measure over the folds."""
+    parts = folds.groupby("measure", sort=False)["value"]
+    return stack({"Mean ± SD": [mean_of(str(measure), values) for measure, values in parts]})
+
+
+def evaluate_icac(
+    cohort: Path, decisions: Path | None = None, cut_off: float = 0.5
+) -> IcacEvaluation:
+    """Score the ``prediction``, the observers and the ``probability`` maps against ``reference``.
+
+    Where a row has a ``scan``, annotations and maps keep only voxels above 130 HU. A prediction
+    is judged as it is. ``cut_off`` turns a single network's map into a mask.
+    """
+    if not 0 < cut_off < 1:
+        raise InputError(f"cut_off is {cut_off:g}. Give a probability between 0 and 1.")
+    cases = Cases(read_cohort(cohort, require=["reference", "prediction"]), decisions)
+    observers = cases.observers()
+    maps = [column for column in cases.table if column.startswith("probability")]
+    scores: dict[str, dict[int, dict[str, float]]] = {}
+    curves, notes = {"All scans": Curves(), "Scans of observer 2": Curves()}, {}
+    results = cases.score(lambda case: _score_case(case, observers, maps, cut_off), "Scoring")
+    for case, (volumes, sweep, note) in results:
+        notes[case.index] = note
+        for column, values in volumes.items():
+            scores.setdefault(column, {})[case.index] = values
+        if sweep:
+            curves["All scans"].add(sweep)
+            if "observer2" in volumes:
+                curves["Scans of observer 2"].add(sweep)
+    return IcacEvaluation(
+        cases,
+        {name: pd.DataFrame.from_dict(rows, orient="index") for name, rows in scores.items()},
+        {name: curve for name, curve in curves.items() if curve.with_reference},
+        pd.DataFrame.from_dict(notes, orient="index"),
+    )
+
+
+def _score_case(
+    case: Case, observers: list[str], maps: list[str], cut_off: float
+) -> tuple[dict[str, dict[str, float]], Sweep | None, dict[str, float]]:
+    if case.status != OK:
+        observers, maps = [], []
+    observers, maps = ([name for name in names if case.has(name)] for names in (observers, maps))
+    masks = ["reference", "prediction", *["uncorrected"] * case.corrected, *observers]
+    read = {name: case.read(name) for name in masks if case.has(name)}
+    read |= {name: case.read(name, read_probability) for name in maps}
+    # An unreadable scan is a common cause of failure, and must not hide that failure's cost.
+    scan = _scan_of_failure(case) if case.status != OK else case.has("scan") and case.read_scan()
+    images = round_the_calcium(read, scan or None)
+    reference = images["reference"]
+    dense = images["scan"].array > THRESHOLD_HU if scan else np.ones(reference.grid.shape, bool)
+    drawn = reference.with_array(reference.array & dense)
+
+    nothing = np.zeros_like(dense)
+    found = {"prediction": images["prediction"].array if "prediction" in images else nothing}
+    own = images["uncorrected"].array if "uncorrected" in images else nothing
+    found["uncorrected"] = own if case.corrected else found["prediction"]
+    found |= {name: images[name].array & dense for name in observers}
+    found |= {name: (images[name].array > cut_off) & dense for name in maps}
+    sweep = None
+    if "probability" in maps:
+        probability = images["probability"].array * dense
+        sweep = sweep_thresholds(drawn.array, probability, drawn.grid.voxel_volume)
+    lattices = [read[name].grid for name in masks if name in read and read[name].array.size > 1]
+    notes = {
+        "resampled": not all(same_lattice(drawn.grid, grid) for grid in lattices),
+        "below_130_hu_mm3": reference.volume - drawn.volume if scan else np.nan,
+    }
+    return {name: overlap_volumes(drawn, mask) for name, mask in found.items()}, sweep, notes
+
+
+def _scan_of_failure(case: Case) -> Image | None:
+    try:
+        return case.read_scan()
+    except InputError:
+        return None

@@ -1,0 +1,1 @@
+"""The steps before the networks: align the scan, check it, and measure its texture."""

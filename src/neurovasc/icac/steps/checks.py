@@ -1,0 +1,45 @@
+"""Refuse the scans that the calcium method cannot answer for.
+
+Alignment has its own refusals: no skull base, and carotids that are not covered.
+"""
+
+import numpy as np
+
+from neurovasc.errors import RefusedError
+from neurovasc.icac.steps.contrast import has_contrast
+from neurovasc.image import Grid, Image, acquired_step, require_slices, transform_points
+
+# Scanners round a 5 mm step to 5.02 or the like.
+_STEP_TOLERANCE = 1.02
+
+
+def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest: float) -> float:
+    """Raise :class:`RefusedError` for a scan that lacks slices, is too thick, or is enhanced.
+
+    ``transform`` takes the head frame to the scan, and ``course`` is the left carotid in the head
+    frame. Returns the slice thickness or step at the siphons, whichever is larger, in mm.
+    """
+    sides = [course, course * [-1, 1, 1]]
+    points = transform_points(transform, np.vstack(sides))
+    require_slices(scan, points)
+    step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
+    if step > thickest * _STEP_TOLERANCE:
+        raise RefusedError(
+            f"The slices at the carotid siphons are {step:.1f} mm thick or apart, and the model "
+            f"is for {thickest:g} mm at most. Use a thinner reconstruction."
+        )
+    if scan.source.contrast or has_contrast(scan, transform, course):
+        sign = "The header says so" if scan.source.contrast else "The arteries are filled with it"
+        raise RefusedError(
+            f"The scan was made with contrast, which cannot be told from calcium at 130 HU. "
+            f"{sign}. Use the series without contrast."
+        )
+    return step
+
+
+def box_round(grid: Grid, other: Grid, transform: np.ndarray) -> tuple[slice, ...]:
+    """The part of ``grid`` that holds ``other``, whose points ``transform`` takes to its own."""
+    corners = np.array(list(np.ndindex(2, 2, 2))) * other.shape - 0.5
+    indices = grid.to_indices(transform_points(transform, other.to_points(corners)))
+    ends = np.clip([np.floor(indices.min(axis=0)), np.ceil(indices.max(axis=0)) + 1], 0, grid.shape)
+    return tuple(slice(int(low), int(high)) for low, high in ends.T)

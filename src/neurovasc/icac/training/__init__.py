@@ -1,0 +1,1 @@
+"""Train and cross-validate the ensemble on a cohort of annotated scans."""

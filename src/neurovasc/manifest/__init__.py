@@ -1,0 +1,1 @@
+"""What ``data_manifest/`` lists: the public data sets, and the papers' published values."""

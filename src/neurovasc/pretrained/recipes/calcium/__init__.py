@@ -1,0 +1,1 @@
+"""How the shipped calcium model is trained and measured."""

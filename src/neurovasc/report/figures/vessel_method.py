@@ -1,0 +1,115 @@
+"""Figures of the vessel method's steps and of its training."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from neurovasc.image import Image
+from neurovasc.report.figures.slices import (
+    Contours,
+    Window,
+    add_legend,
+    draw_projection,
+    draw_slice,
+)
+from neurovasc.report.style import BLUE, GREY, ORANGE
+
+
+def panels(
+    pictures: Mapping[str, tuple[Image, Window | None]],
+    at: ArrayLike,
+    *,
+    columns: int | None = None,
+    size_mm: float | None = None,
+    contours: Contours | None = None,
+    scales: bool = True,
+) -> Figure:
+    """The axial slice through ``at`` of several images, each with its title and window."""
+    columns = columns or len(pictures)
+    rows, side = -(-len(pictures) // columns), 9 / max(columns, 3)
+    figure, axes = plt.subplots(
+        rows, columns, figsize=(side * columns, (side + 0.15) * rows + 0.2), squeeze=False
+    )
+    for ax in axes.flat[len(pictures) :]:
+        ax.remove()
+    for ax, (title, (image, window)) in zip(axes.flat, pictures.items(), strict=False):
+        signed = window is not None and window[0] == -window[1]
+        cmap = "RdBu_r" if signed else "gray"
+        picture = draw_slice(
+            ax,
+            image,
+            "axial",
+            at,
+            contours=contours,
+            size_mm=size_mm,
+            window=window,
+            title=title,
+            cmap=cmap,
+        )
+        if scales:
+            figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.02)
+    add_legend(figure)
+    return figure
+
+
+def mask_projections(masks: Mapping[str, Image]) -> Figure:
+    """Each mask from below and from the side."""
+    figure, axes = plt.subplots(
+        2, len(masks), figsize=(9, 4.4), squeeze=False, height_ratios=(2.4, 1)
+    )
+    for (above, below), (title, mask) in zip(axes.T, masks.items(), strict=True):
+        draw_projection(above, mask, "axial", window=(0, 1), title=title)
+        draw_projection(below, mask, "sagittal", window=(0, 1))
+    return figure
+
+
+def course_figure(table: pd.DataFrame) -> Figure:
+    """Each column against the time points of the index."""
+    figure, axes = plt.subplots(1, table.shape[1], figsize=(9, 2.5))
+    for ax, name in zip(axes, table, strict=True):
+        ax.plot(table.index, table[name], "o-", markersize=3)
+        ax.set(xlabel="Time point", ylabel=name, ylim=(min(table[name].min(), 0), None))
+        ax.xaxis.get_major_locator().set_params(integer=True)
+    return figure
+
+
+def candidate_figure(wtv: np.ndarray, vessel_wtv: np.ndarray | None, threshold: float) -> Figure:
+    """Histograms of the WTV of all voxels and of the reference, and the candidate threshold."""
+    figure, ax = plt.subplots(figsize=(6.5, 2.8))
+    for label, values, colour in (("all voxels", wtv, GREY), ("reference", vessel_wtv, BLUE)):
+        if values is not None:
+            ax.stairs(*np.histogram(values, 100, (0, 200)), fill=True, color=colour, label=label)
+    ax.axvline(threshold, color=ORANGE, label="candidate threshold")
+    ax.set(xlabel="WTV (HU)", ylabel="Voxels", yscale="log")
+    ax.legend(frameon=False)
+    return figure
+
+
+def roc_figure(curves: Mapping[str, tuple[pd.DataFrame, int]]) -> Figure:
+    """ROC curves with their operating points, and the first one's accuracy by cut-off."""
+    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3.4))
+    for label, (roc, best) in curves.items():
+        left.plot(1 - roc["specificity"], roc["sensitivity"], "o-", markevery=[best], label=label)
+    left.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1), ylim=(0, 1.02))
+    left.legend(frameon=False, loc="lower right")
+    roc, best = next(iter(curves.values()))
+    right.plot(roc["cut_off"], roc["accuracy"], "o-", markevery=[best])
+    right.set(xlabel="Cut-off on the forest's probability", ylabel="Accuracy")
+    return figure
+
+
+def importance_figure(importance: pd.Series, marked: Sequence[str]) -> Figure:
+    """A bar for each feature, with the histogram features ``marked``."""
+    ranked = importance.sort_values(ascending=False)
+    kinds = np.where(ranked.index.isin(marked), "local histogram", "other")
+    figure, ax = plt.subplots(figsize=(6, 5 * len(ranked) / 24))
+    colours = {"local histogram": ORANGE, "other": BLUE}
+    sns.barplot(x=ranked.to_numpy(), y=ranked.index, hue=kinds, palette=colours, ax=ax)
+    ax.set(xlabel="Mean decrease in impurity", ylabel="")
+    ax.legend(frameon=False, loc="lower right")
+    return figure

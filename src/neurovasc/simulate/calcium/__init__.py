@@ -1,0 +1,1 @@
+"""Simulated carotid calcium in plain CT."""

@@ -1,0 +1,118 @@
+"""Simulated non-contrast scans with carotid calcium, one at a time or as a cohort."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.transform import Rotation
+
+from neurovasc.errors import InputError
+from neurovasc.image import Grid, Image
+from neurovasc.io.write import write_image
+from neurovasc.progress import track
+from neurovasc.simulate.calcium.deposits import draw_calcium, draw_decoys, fit_wall, label_calcium
+from neurovasc.simulate.head.model import make_head
+from neurovasc.simulate.observers import observe_calcium
+from neurovasc.simulate.outcomes import draw_volumes, simulate_outcomes
+from neurovasc.simulate.scanner import Protocol, add_noise, blur
+from neurovasc.tables.table import write_table
+
+#: Millimetres along (z, y, x): the skull base, in the paper's 120 mm field of view.
+SKULL_BASE = (72.0, 120.0, 120.0)
+WHOLE_HEAD = (170.0, 230.0, 190.0)
+
+#: Coarser than the paper's 0.23 mm pixels, which keeps a case small and quick.
+PROTOCOL = Protocol(pixel=0.6, thickness=1.0, kernel="soft", noise=12.0)
+
+# Ten times a real cohort's, so that a dozen simulated people have a few strokes among them.
+_YEARLY_RISK = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class IcacCase:
+    """A scan in HU, and on its grid the masks of carotid calcium and of the decoys."""
+
+    scan: Image
+    reference: Image
+    decoys: Image
+    #: 4 x 4, from the scan's points to the head frame.
+    pose: np.ndarray
+
+
+def simulate_icac(
+    seed: int,
+    *,
+    volume: float | None = None,
+    protocol: Protocol = PROTOCOL,
+    field: tuple[float, float, float] = SKULL_BASE,
+) -> IcacCase:
+    """A new head, lying a little askew in the scanner.
+
+    ``volume`` (mm^3) is aimed at, and by default drawn from the paper's distribution. What the
+    scan shows above 130 HU depends on the ``protocol`` too. One seed gives the same head and the
+    same calcium under any protocol and ``field`` of view.
+    """
+    rng = np.random.default_rng([seed, 4])
+    head = make_head(seed)
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("xyz", rng.normal(0, (6, 3, 4)), degrees=True).as_matrix()
+    pose[:3, 3] = rng.normal(0, 3, 3)
+
+    walls = [fit_wall(carotid.points, carotid.radii) for carotid in head.carotids.values()]
+    decoys = draw_decoys(walls, rng)
+    calcium = draw_calcium(walls, draw_volumes(1, seed)[0] if volume is None else volume, rng)
+
+    # A taller field reaches up to the vertex, not down into the neck.
+    centre = (0, 8, max(0.0, field[0] / 2 - 55))
+    shape = np.round(np.divide(field, protocol.spacing)).tolist()
+    grid = Grid.axial(shape, protocol.spacing, centre)
+    fine = grid.with_spacing(np.clip(protocol.spacing, 0.5, 0.8))
+    rest = blur(head.render(fine, pose), protocol, grid)
+    own, other = (blur(part.render(fine, pose), protocol, grid).array for part in (calcium, decoys))
+    noisy = add_noise(rest.with_array(rest.array + own + other), protocol, rng)
+    scan = noisy.with_array(np.rint(noisy.array).clip(-1024, 3071).astype(np.int16))
+    return IcacCase(
+        scan,
+        scan.with_array(label_calcium(scan.array, own, rest.array + other)),
+        scan.with_array(label_calcium(scan.array, other, rest.array + own)),
+        pose,
+    )
+
+
+def write_icac_cohort(
+    folder: Path | str,
+    count: int,
+    seed: int = 0,
+    *,
+    protocol: Protocol = PROTOCOL,
+    field: tuple[float, float, float] = SKULL_BASE,
+) -> Path:
+    """Write scans, references, simulated observers and outcomes; return their ``cohort.csv``.
+
+    ``reference`` is the truth. ``observer2`` and ``observer1_repeat`` are imperfect readings of
+    it, and strokes follow from the true volume by a known hazard.
+    """
+    if count < 1 or seed < 0:
+        raise InputError(f"Give at least one scan and a seed from 0, not {count} and {seed}.")
+    folder = Path(folder)
+    seeds = np.random.default_rng([seed, 5]).integers(2**32, size=count).tolist()
+    rows, volumes = [], []
+    for index, volume in enumerate(track(draw_volumes(count, seed), "Simulating scans")):
+        case = simulate_icac(seeds[index], volume=volume, protocol=protocol, field=field)
+        images = {
+            "scan": case.scan,
+            "reference": case.reference,
+            "observer2": observe_calcium(case.reference, case.scan, seeds[index] + 1),
+            "observer1_repeat": observe_calcium(case.reference, case.scan, seeds[index] + 2, 0.5),
+        }
+        name = f"sim{index + 1:03d}"
+        paths = {column: folder / name / f"{column}.nii.gz" for column in images}
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for column, image in images.items():
+            write_image(image, paths[column])
+        rows.append({"id": name, **paths, "reference_origin": "blank"})
+        volumes.append(case.reference.volume)
+    outcomes = simulate_outcomes(volumes, seed, yearly_risk=_YEARLY_RISK)
+    write_table(pd.DataFrame(rows).join(outcomes), folder / "cohort.csv")
+    return folder / "cohort.csv"

@@ -1,0 +1,1 @@
+"""A procedural head: its anatomy, its seeded variations, and its voxels."""

@@ -1,0 +1,1 @@
+"""Simulated vessel trees in 4D CT."""

@@ -1,0 +1,112 @@
+"""Simulated 4D CT patients, and cohorts of them on disk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.transform import Rotation
+
+from neurovasc.errors import InputError
+from neurovasc.io.write import write_image, write_time_series
+from neurovasc.progress import track
+from neurovasc.simulate.head.model import make_head
+from neurovasc.simulate.observers import observe_vessels
+from neurovasc.simulate.vessels.contrast import draw_bolus
+from neurovasc.simulate.vessels.decoys import IMPLANTS
+from neurovasc.simulate.vessels.lumen import draw_lumen
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol, VesselCase, scan_perfusion
+from neurovasc.simulate.vessels.tree import grow_tree
+from neurovasc.tables.table import write_table
+
+FINDINGS = ("occlusion", *IMPLANTS)
+
+#: The paper's scan: 19 x 512 x 512 x 320.
+PAPER_PROTOCOL = PerfusionProtocol(
+    shape=(320, 512, 512), centre=(0, 16, 30), pixel=0.43, thickness=0.5, noise=18, round_field=True
+)
+
+
+def simulate_vessels(
+    seed: int,
+    protocol: PerfusionProtocol | None = None,
+    findings: Sequence[str] | None = None,
+    *,
+    branches: int = 260,
+    calibre: float = 1.0,
+    peak_hu: float | None = None,
+    vein_share: float | None = None,
+    misplace_mm: float = 0.0,
+    hollow: float = 1.0,
+) -> VesselCase:
+    """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them.
+
+    ``calibre`` scales every vessel's width. ``misplace_mm`` shifts the tree against the head, into
+    bone and scalp, so that a model cannot learn this simulator's anatomy by heart. The others are
+    those of :func:`~neurovasc.simulate.vessels.contrast.draw_bolus` and of ``scan_perfusion``.
+    """
+    protocol, rng = protocol or PerfusionProtocol(), np.random.default_rng([seed, 4])
+    drawn = [
+        name for name, p in zip(FINDINGS, (0.4, 0.15, 0.15, 0.15), strict=True) if rng.random() < p
+    ]
+    findings = drawn if findings is None else findings
+    if unknown := set(findings) - set(FINDINGS):
+        raise InputError(f"Unknown findings {sorted(unknown)}. Choose from {', '.join(FINDINGS)}.")
+    head, pose = make_head(seed), np.eye(4)
+    pose[:3, :3] = Rotation.from_rotvec(rng.normal(0, [5, 2.5, 3]), degrees=True).as_matrix()
+    pose[:3, 3] = protocol.centre - pose[:3, :3] @ protocol.centre + rng.normal(0, 1.5, 3)
+    tree = grow_tree(head, rng, branches, calibre, "occlusion" in findings)
+    tree = replace(tree, points=tree.points + misplace_mm * rng.normal(0, 0.6, 3))
+    sites = {
+        "clip": rng.choice(tree.forks) + rng.normal(0, 2, 3),
+        "coil": rng.choice(tree.forks) + np.array([0, -2, 4]),
+        "shunt": head.place(np.array([14.0, -8, 58])),
+    }
+    hu, cavity = head.render_with_cavity(protocol.fine_grid, pose)
+    return scan_perfusion(
+        hu,
+        cavity.array,
+        draw_lumen(tree, protocol.fine_grid, pose),
+        draw_bolus(rng, peak_hu, vein_share),
+        protocol,
+        rng,
+        pose,
+        {kind: site for kind, site in sites.items() if kind in findings},
+        hollow,
+    )
+
+
+def write_vessel_cohort(
+    folder: Path, count: int, seed: int = 0, protocol: PerfusionProtocol | None = None
+) -> Path:
+    """Write ``count`` patients and return their ``cohort.csv``.
+
+    ``reference`` is the truth inside the five subvolumes of ``region``, as the paper's scans were
+    annotated in part. ``observer2`` and ``observer1_repeat`` are simulated observers of it, and
+    ``truth`` is the whole tree. A ``cavity`` column would spare the method a step, so the true
+    one is called ``true_cavity``.
+    """
+    rows = []
+    for index in track(range(count), "Simulated scans"):
+        name, own_seed = f"sim{index + 1:03d}", seed * 100_000 + index
+        case = simulate_vessels(own_seed, protocol)
+        reference = case.reference.with_array(case.reference.array & (case.region.array > 0))
+        images = {
+            "reference": reference,
+            "region": case.region,
+            "observer2": observe_vessels(reference, 2 * own_seed),
+            "observer1_repeat": observe_vessels(reference, 2 * own_seed + 1, disagreement=0.5),
+            "truth": case.reference,
+            "true_cavity": case.cavity,
+        }
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        # Noise hardly compresses, and trying would take longer than the simulation.
+        paths = {"scan": folder / name / "scan.nii"}
+        write_time_series(case.series, paths["scan"])
+        for column, image in images.items():
+            paths[column] = folder / name / f"{column}.nii.gz"
+            write_image(image, paths[column])
+        rows.append({"id": name, **paths})
+    write_table(pd.DataFrame(rows), folder / "cohort.csv")
+    return folder / "cohort.csv"

@@ -1,0 +1,1 @@
+"""Spreadsheets in, checked tables out: cells, cohorts, quality decisions and follow-up."""

@@ -1,0 +1,195 @@
+"""Walk a cohort for an evaluation, one scan at a time, and account for every row."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+
+from neurovasc.errors import InputError, RefusedError, describe_failure
+from neurovasc.image import Image
+from neurovasc.io.mask import read_mask
+from neurovasc.io.scan import read_scan
+from neurovasc.progress import track
+from neurovasc.tables import decisions as quality
+from neurovasc.tables.cohort import set_aside
+from neurovasc.tables.decisions import read_decisions, status_column, usable_rows
+
+T = TypeVar("T")
+
+OK, FAILED, REJECTED = "ok", "failed", "rejected"
+UNANNOTATED, UNUSABLE = "unannotated", "unusable"
+#: What each status but ``ok`` means, in words that follow a count.
+MEANINGS = {
+    UNANNOTATED: "without a reference",
+    UNUSABLE: "with a file that cannot be used",
+    FAILED: quality.FAILED,
+    REJECTED: quality.REJECTED,
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row. Its ``prediction`` is the one to use, and ``uncorrected`` the method's own."""
+
+    index: int
+    row: pd.Series
+    status: str
+
+    def has(self, column: str) -> bool:
+        """Whether the row names a file in that column."""
+        return isinstance(self.row.get(column), Path)
+
+    @property
+    def corrected(self) -> bool:
+        """Whether a corrected mask has taken the place of the prediction."""
+        return self.row.get("prediction") != self.row.get("uncorrected")
+
+    def read(self, column: str, reader: Callable[[Path], Image] = read_mask) -> Image:
+        """The file of a column. An error names the column, for folder names may name patients."""
+        if not self.has(column):
+            raise InputError(f"{column}: the cell is empty. Name a file.")
+        path = self.row[column]
+        try:
+            return reader(path)
+        except InputError as error:
+            raise InputError(describe_failure(error, {column: path})) from None
+
+    def read_scan(self) -> Image:
+        """The row's scan, of the series that the row names."""
+        return self.read("scan", lambda path: read_scan(path, self.row.get("series") or None))
+
+
+class Cases:
+    """A cohort table with quality control applied, and each row's ``status`` and ``reason``.
+
+    With ``predicted``, a row without a prediction counts as a failure of the method.
+    """
+
+    def __init__(
+        self, table: pd.DataFrame, decisions: Path | None = None, *, predicted: bool = True
+    ) -> None:
+        processed = usable_rows(table)[0].index
+        kept = usable_rows(table, decisions)[0]
+        self._verdicts = read_decisions(decisions) if decisions else None
+        #: The user's rows, with corrected masks in place.
+        self.table = pd.concat([kept, table.drop(kept.index)]).loc[table.index]
+        self.table.attrs = table.attrs
+        self.status = pd.Series(FAILED, table.index)
+        self.status[processed] = REJECTED
+        self.status[kept.index] = OK
+        self.reason = pd.Series("", table.index)
+        if "reason" in table:
+            self.reason = table["reason"].astype(str).where(self.status == FAILED, "")
+        self._own = table.get("prediction", pd.Series([None] * len(table), table.index))
+        if predicted:
+            absent = (self.status == OK) & self.table["prediction"].isna()
+            self.status[absent], self.reason[absent] = FAILED, "No prediction is named."
+        self.status[table["reference"].isna()] = UNANNOTATED
+
+    def score(
+        self,
+        function: Callable[[Case], T],
+        label: str,
+        statuses: Sequence[str] = (OK, FAILED, REJECTED),
+        order: pd.Index | None = None,
+    ) -> Iterator[tuple[Case, T]]:
+        """Each case of those statuses with its result, in the table's order or in ``order``.
+
+        A method's refusal makes a case ``failed``, and other bad input makes it ``unusable``.
+        """
+        done = 0
+        status = self.status if order is None else self.status[order]
+        for index in track(status.index[status.isin(statuses)], label):
+            case = self.case(index)
+            try:
+                result = function(case)
+            except InputError as error:
+                self.status[index] = FAILED if isinstance(error, RefusedError) else UNUSABLE
+                self.reason[index] = str(error)
+                continue
+            done += self.status[index] == OK
+            yield case, result
+        if not done:
+            counts = ", ".join(f"{count} {why}" for why, count in self.left_out().items())
+            problems = self.problems().query("reason != ''").head(1)
+            example = "".join(f" For id {p.id}: {p.reason}" for p in problems.itertuples())
+            raise InputError(f"No row of the cohort can be evaluated: {counts}.{example}")
+
+    def case(self, index: int) -> Case:
+        """The row of the table's ``index``."""
+        row = self.table.loc[index].copy()
+        row["uncorrected"] = self._own[index]
+        return Case(index, row, self.status[index])
+
+    def count(self, *statuses: str) -> int:
+        """The number of rows with any of these statuses."""
+        return int(self.status.isin(statuses).sum())
+
+    def left_out(self, *statuses: str) -> dict[str, int]:
+        """How many rows have each of these statuses (by default all but ok), by its meaning."""
+        return {MEANINGS[s]: n for s in statuses or MEANINGS if (n := self.count(s))}
+
+    def flow(self) -> list[tuple[str, int, dict[str, int]]]:
+        """The steps of a flow chart, from all rows to those without a failure."""
+        scored = self.count(OK, FAILED, REJECTED)
+        return [
+            ("Scans in the table", len(self.table), {}),
+            ("With a usable reference", scored, self.left_out(UNANNOTATED, UNUSABLE)),
+            ("Without the failures", self.count(OK), self.left_out(FAILED, REJECTED)),
+        ]
+
+    def problems(self) -> pd.DataFrame:
+        """The id, status and reason of each annotated row that is not ok."""
+        return self._head()[~self.status.isin([OK, UNANNOTATED])]
+
+    def report(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """A row for every id: status, ``scores``, and the user's columns other than files."""
+        ours = self._head().join(scores)
+        repeated = ["id", "status", "reason"] if status_column(self.table) else ["id"]
+        theirs = set_aside(self.table.drop(columns=repeated, errors="ignore"), list(ours))
+        files = theirs.map(lambda cell: cell is None or isinstance(cell, Path)).any()
+        return ours.join(theirs.loc[:, ~files.astype(bool)])
+
+    def observers(self) -> list[str]:
+        """The columns of further observers that name at least one file."""
+        names = [c for c in self.table if re.fullmatch(r"observer\d+(_repeat)?", c)]
+        return [name for name in sorted(names) if self.table[name].notna().any()]
+
+    def describe(self) -> str:
+        """Sentences on what was left out, and on whatever makes the scores look too good."""
+        ok = self.table[self.status == OK]
+        reasons = "".join(f"; {count:,} {why}" for why, count in self.left_out().items())
+        sentences = [f"Scans evaluated: {len(ok):,} of {len(self.table):,}{reasons}."]
+        if self._verdicts is None:
+            sentences.append("No quality-control decisions were given, so none is rejected.")
+        elif n := (~ok["id"].isin(self._verdicts.query("decision != ''")["id"])).sum():
+            sentences.append(f"Kept without a quality-control decision: {n:,}.")
+        if "prediction" in ok and (n := sum(self.case(index).corrected for index in ok.index)):
+            sentences.append(
+                f"Predictions replaced by a corrected mask: {n:,}. Their scores are those of the "
+                "method and its corrector together."
+            )
+        if "region" in ok and 0 < (n := ok["region"].isna().sum()) < len(ok):
+            sentences.append(f"Scans without a region, which are scored whole: {n:,}.")
+        origin = ok.get("reference_origin", pd.Series("", ok.index)).astype(str).str.lower()
+        if "corrected" in ok:
+            origin[
+                ok["corrected"].notna() & (ok["corrected"] == ok["reference"]) & (origin == "")
+            ] = "model"
+        if n := int((origin == "model").sum()):
+            sentences.append(
+                f"References that began as the model's own output: {n:,} of {len(ok):,}. People "
+                "leave much of a draft as it is, so agreement with these is too high."
+            )
+        if n := int((origin == "mask").sum()):
+            sentences.append(
+                f"References that began as an existing mask: {n:,}. If the method under test made "
+                "that mask, agreement with these is too high."
+            )
+        return " ".join(sentences)
+
+    def _head(self) -> pd.DataFrame:
+        return pd.DataFrame({"id": self.table["id"], "status": self.status, "reason": self.reason})

@@ -1,0 +1,1 @@
+"""The paper's evaluations: one mask, a cohort, and the observers."""

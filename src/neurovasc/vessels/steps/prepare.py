@@ -1,0 +1,82 @@
+"""From a 4D scan to what the forest needs, for training and segmenting alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurovasc.errors import RefusedError
+from neurovasc.image import Grid, Image, TimeSeries
+from neurovasc.registration.interpolate import sample_points
+from neurovasc.vessels.features.paper import cavity_distance
+from neurovasc.vessels.model import Atlases
+from neurovasc.vessels.steps.cavity import find_cavity
+from neurovasc.vessels.steps.temporal import TemporalImages, temporal_images
+
+#: The least peak enhancement that counts as a contrast passage.
+MIN_ENHANCEMENT_HU = 10.0
+_MARGIN = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedScan:
+    """The temporal images with axial ``(z, y, x)`` axes, and the distance to the cavity."""
+
+    images: TemporalImages
+    distance: Image
+    #: See :func:`enhancement_curve`.
+    enhancement: np.ndarray
+    series: TimeSeries
+
+
+def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
+    """Correct the motion, find the cavity unless given, and refuse a scan without contrast."""
+    images = temporal_images(series).reoriented()
+    if cavity is None:
+        distance = _find_distance(images.t0, atlases)
+    else:
+        distance = cavity_distance(cavity, images.t0.grid)
+    enhancement = enhancement_curve(images, distance)
+    if enhancement.max() < MIN_ENHANCEMENT_HU:
+        raise RefusedError(
+            f"No contrast passes through the brain: it brightens by {enhancement.max():.0f} "
+            f"HU beyond the noise, and vessels need {MIN_ENHANCEMENT_HU:.0f}. Give a 4D CT whose "
+            "first time point comes before the contrast arrives, and whose later ones follow it."
+        )
+    return PreparedScan(images, distance, enhancement, series)
+
+
+def _find_distance(t0: Image, atlases: Atlases) -> Image:
+    # Files of one scan in different axis orders differ in the last digits of their geometry.
+    # On a rounded and centred grid, they all get the same cavity.
+    affine = t0.grid.affine.round(5) + 0.0
+    affine[:3, 3] = -affine[:3, :3] @ (np.array(t0.grid.shape) - 1) / 2
+    plain = Grid(t0.grid.shape, affine)
+    distance = cavity_distance(find_cavity(Image(t0.array, plain), atlases), plain)
+    back = t0.grid.affine @ np.linalg.inv(affine) @ distance.grid.affine
+    return Image(distance.array, Grid(distance.grid.shape, back))
+
+
+def enhancement_curve(images: TemporalImages, distance: Image) -> np.ndarray:
+    """For each time point, by how many HU the brightest 0.2% of the brain exceed the first.
+
+    Noise, streaks and motion darken as many voxels as they brighten, so the darkest 0.2% are
+    set off against them, with a margin. Only contrast is left.
+    """
+    depth = sample_points(distance.array, np.linalg.inv(distance.grid.affine), images.probes)
+    brain = (depth < -2) & np.isfinite(images.curves).all(axis=0)
+    # Beside metal, calcium or gas the least motion changes a voxel, and mostly in one direction.
+    t0 = images.t0
+    at = np.rint(t0.grid.to_indices(images.probes[brain])).astype(int)
+    steps = np.diag(np.maximum(1, np.rint(1.5 / t0.grid.spacing.round(4)))).astype(int)
+    around = np.clip(
+        at[:, None] + np.vstack([steps, -steps, 0 * steps[0]]), 0, np.array(t0.grid.shape) - 1
+    )
+    hu = t0.array[tuple(around.T)]
+    brain[brain] = (hu.min(axis=0) > -100) & (hu.max(axis=0) < 200)
+    if brain.sum() < 500:
+        raise RefusedError(
+            "Too little of the brain is in view at every time point. Give a 4D CT of the head."
+        )
+    change = np.sort(images.curves[:, brain] - images.curves[0, brain], axis=1)
+    tail = max(10, brain.sum() // 500)
+    return change[:, -tail:].mean(axis=1) + _MARGIN * change[:, :tail].mean(axis=1)

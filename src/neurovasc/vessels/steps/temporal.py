@@ -1,0 +1,222 @@
+"""The weighted temporal average and variance (equations 1 and 2), one time point at a time."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from numba import njit
+
+from neurovasc.errors import RefusedError
+from neurovasc.image import AIR, PADDING, Grid, Image, TimeSeries, reorient
+from neurovasc.progress import track
+from neurovasc.registration.interpolate import sample_plane, sample_points
+from neurovasc.vessels.steps.motion import Motion, MotionTracker
+from neurovasc.vessels.steps.slabs import map_slabs
+
+#: Motion is severe if the skull moved further than this, or if it exceeds ``misfit_limit``.
+MAX_DISPLACEMENT_MM = 15.0
+MIN_TIME_POINTS = 5
+_PROBES = 150_000
+
+
+@dataclass(frozen=True, eq=False)
+class TemporalImages:
+    """What the method keeps of a 4D scan, in the frame of its first time point."""
+
+    #: Weighted temporal average in HU; padding where not valid.
+    wta: Image
+    #: Weighted temporal "variance", a standard deviation in HU; 0 where not valid.
+    wtv: Image
+    t0: Image
+    #: The voxels that every time point measured.
+    valid: Image
+    #: Mean and standard deviation of the valid WTV.
+    wtv_mean: float
+    wtv_sd: float
+    motion: tuple[Motion, ...]
+    #: Points on a sparse lattice (n x 3), and their corrected HU (time points x n).
+    probes: np.ndarray
+    curves: np.ndarray
+
+    def reoriented(self, like: Grid | None = None) -> "TemporalImages":
+        """The same images with their axes ordered as in ``like``, or axial; see ``reorient``."""
+        wta, wtv, t0, valid = (reorient(i, like) for i in (self.wta, self.wtv, self.t0, self.valid))
+        return replace(self, wta=wta, wtv=wtv, t0=t0, valid=valid)
+
+    @cached_property
+    def noise(self) -> float:
+        """The median WTV of soft tissue in HU, which is mostly noise; at least 1."""
+        at = tuple(np.rint(self.wtv.grid.to_indices(self.probes)).astype(int).T)
+        soft = np.abs(self.wta.array[at] - 50) < 50
+        return max(float(np.median(self.wtv.array[at][soft])), 1.0) if soft.any() else 1.0
+
+    def candidate_threshold(self, deviations: float = 1.5) -> float:
+        """The WTV in HU that a candidate must exceed."""
+        return self.wtv_mean + deviations * self.wtv_sd
+
+
+def exposure_weights(series: TimeSeries) -> np.ndarray:
+    """The weights of equation 1: each time point's share of the total exposure."""
+    way_out = "Give one per time point in mAs, as in --exposures 200,100,..., or --exposures equal."
+    if series.exposures is None:
+        raise RefusedError(f"The exposures of the time points are unknown. {way_out}")
+    exposures = np.asarray(series.exposures, float)
+    if len(exposures) != series.count or not np.all(np.isfinite(exposures) & (exposures > 0)):
+        raise RefusedError(f"The scan needs {series.count} positive exposures. {way_out}")
+    return exposures / exposures.sum()
+
+
+def load_axial(series: TimeSeries, index: int) -> Image:
+    """One memory order for every file: the kernels need it, and the result is then the same."""
+    image = reorient(Image(series.load(index), series.grid, series.source))
+    kind = np.int16 if image.array.dtype == np.int16 else np.float32
+    return image.with_array(np.require(image.array, kind, "C"))
+
+
+def temporal_images(series: TimeSeries) -> TemporalImages:
+    """Correct the motion and compute WTA and WTV on the scan's grid.
+
+    At most three time points are in memory. Unknown exposures and severe motion are refused.
+    """
+    if series.count < MIN_TIME_POINTS:
+        raise RefusedError(
+            f"The scan has {series.count} time points, and following the contrast takes at least "
+            f"{MIN_TIME_POINTS}. Give the whole 4D acquisition."
+        )
+    weights = exposure_weights(series)
+    load = partial(load_axial, series)
+    t0 = load(0)
+    shape = t0.grid.shape
+    mean, squares = np.empty(shape, np.float32), np.zeros(shape, np.float32)
+    map_slabs(lambda slab: _start(t0.array[slab], mean[slab]), shape[0])
+    strides = np.maximum(
+        1, (t0.array.size * t0.grid.voxel_volume / _PROBES) ** (1 / 3) / t0.grid.spacing
+    )
+    axes = [
+        np.arange(0, n, round(stride), dtype=float)
+        for n, stride in zip(shape, strides, strict=True)
+    ]
+    probes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
+    motions, curves = [Motion(np.eye(4))], [sample_points(t0.array, np.eye(4), probes)]
+
+    corrected = track(_registered(t0, load, series.count), "Time points", series.count - 1)
+    for index, (volume, motion) in enumerate(corrected, start=1):
+        _check_motion(motion, index, t0.grid)
+        share = weights[index] / weights[: index + 1].sum()
+        add = partial(_add_slab, volume, motion.matrix, weights[index], share, mean, squares)
+        map_slabs(add, shape[0])
+        motions.append(motion)
+        curves.append(sample_points(volume, motion.matrix, probes))
+
+    valid = np.empty(shape, bool)
+    sums = map_slabs(lambda slab: _finish(mean[slab], squares[slab], valid[slab]), shape[0])
+    count, total, total_squares = np.sum(sums, axis=0)
+    if count == 0:
+        raise RefusedError(
+            "No voxel was measured at every time point. Check the export of the scan."
+        )
+    average = float(total / count)
+    return TemporalImages(
+        t0.with_array(mean),
+        t0.with_array(squares),
+        t0,
+        t0.with_array(valid),
+        average,
+        float(np.sqrt(max(total_squares / count - average**2, 0))),
+        tuple(motions),
+        t0.grid.to_points(probes),
+        np.array(curves),
+    ).reoriented(series.grid)
+
+
+def _registered(
+    t0: Image, load: Callable[[int], Image], count: int
+) -> Iterator[tuple[np.ndarray, Motion]]:
+    """The later time points with their motion; the next is read while the caller uses one."""
+    tracker = MotionTracker(t0.array, t0.grid.spacing)
+
+    def prepare(index: int) -> tuple[np.ndarray, Motion]:
+        volume = load(index).array
+        return volume, tracker.register(volume)
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(prepare, 1)
+        for index in range(2, count):
+            ready, coming = coming.result(), reader.submit(prepare, index)
+            yield ready
+        yield coming.result()
+
+
+def misfit_limit(grid: Grid) -> float:
+    """How far bone edges may disagree after correction, in mm. Interpolation takes some of it."""
+    return 0.3 + 0.15 * float(grid.spacing.max())
+
+
+def _check_motion(motion: Motion, index: int, grid: Grid) -> None:
+    if motion.displacement_mm > MAX_DISPLACEMENT_MM:
+        cause = f"the skull moved {motion.displacement_mm:.0f} mm (limit {MAX_DISPLACEMENT_MM:.0f})"
+    elif motion.misfit_mm > misfit_limit(grid):
+        cause = "no rigid movement brings the skull back onto that of the first"
+    else:
+        return
+    raise RefusedError(
+        f"Severe motion at time point {index + 1}: {cause}. Moving bone would be taken for "
+        "vessels. Leave out the time points that moved, or exclude the scan."
+    )
+
+
+@njit(cache=True, nogil=True)
+def _start(first: np.ndarray, mean: np.ndarray) -> None:
+    source, target = first.reshape(-1), mean.reshape(-1)
+    for i in range(len(source)):
+        target[i] = source[i] if source[i] > PADDING else np.nan
+
+
+def _add_slab(
+    volume: np.ndarray,
+    matrix: np.ndarray,
+    weight: float,
+    share: float,
+    mean: np.ndarray,
+    squares: np.ndarray,
+    slab: slice,
+) -> None:
+    plane = np.empty(mean.shape[1:], np.float32)  # stays in the processor's cache
+    for z in range(slab.start, slab.stop):
+        sample_plane(volume, matrix, z, plane)
+        _add(
+            plane.ravel(),
+            np.float32(weight),
+            np.float32(share),
+            mean[z].ravel(),
+            squares[z].ravel(),
+        )
+
+
+@njit(cache=True, nogil=True)
+def _add(
+    values: np.ndarray, weight: np.float32, share: np.float32, mean: np.ndarray, squares: np.ndarray
+) -> None:
+    """West's (1979) running weighted moments. A NaN, for a voxel not covered, stays for good."""
+    for i in range(len(values)):
+        difference = values[i] - mean[i]
+        mean[i] += share * difference
+        squares[i] += weight * difference * (values[i] - mean[i])
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _finish(mean: np.ndarray, squares: np.ndarray, valid: np.ndarray) -> tuple[float, float, float]:
+    """Turn the moments into WTA and WTV in place; return the count and sums of the valid WTV."""
+    wta, wtv, ok = mean.reshape(-1), squares.reshape(-1), valid.reshape(-1)
+    count, total, total_squares = 0, 0.0, 0.0
+    for i in range(len(wta)):
+        # Air without any noise is padding that an export has clipped to the value of air.
+        measured = (wta[i] == wta[i]) & ((wta[i] > AIR) | (wtv[i] > 1e-4))
+        value = np.sqrt(max(wtv[i], np.float32(0))) if measured else np.float32(0)
+        wta[i], wtv[i], ok[i] = wta[i] if measured else np.float32(PADDING), value, measured
+        count += measured
+        total += np.float64(value)
+        total_squares += np.float64(value) ** 2
+    return float(count), total, total_squares

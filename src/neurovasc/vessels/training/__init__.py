@@ -1,0 +1,1 @@
+"""Train the forest on a cohort of partly annotated scans."""

@@ -1,0 +1,219 @@
+"""Training samples from partly annotated scans."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from neurovasc.errors import InputError
+from neurovasc.image import Image, reorient
+from neurovasc.io.mask import read_labels, read_mask
+from neurovasc.io.output import digest
+from neurovasc.io.scan import read_time_series
+from neurovasc.parallel import spread
+from neurovasc.provenance import source_digest
+from neurovasc.tables.cohort import read_cohort
+from neurovasc.vessels.features.paper import FEATURES
+from neurovasc.vessels.model import Atlases
+from neurovasc.vessels.settings import VesselSettings
+from neurovasc.vessels.steps.candidates import find_candidates
+from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
+
+MEMORY_GB = 3.0
+#: A reference with a smaller share of candidates does not lie on the scan's vessels.
+MIN_SURVIVING = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """What training keeps of one scan."""
+
+    id: str
+    #: Scans of one patient are left out together.
+    patient: str
+    spacing: np.ndarray
+    #: The voxels that the forest learns from.
+    features: np.ndarray
+    labels: np.ndarray
+    #: The candidates in the annotated region, on which the operating point is chosen.
+    candidate_features: np.ndarray
+    candidate_labels: np.ndarray
+    #: How many voxels each of those stands for: 1, unless there were too many to keep.
+    candidate_weight: float
+    #: The annotated vessel voxels, and the share of them that are candidates.
+    reference_voxels: int
+    surviving: float
+    #: Of the scan, the reference and the region; empty for a scan that was never a file.
+    digests: tuple[str, ...] = ()
+    #: Of the first time point's voxels, which no file name or format changes.
+    scan_digest: str = ""
+
+
+def sample_scan(
+    name: str,
+    scan: PreparedScan,
+    reference: Image,
+    region: Image | None,
+    settings: VesselSettings,
+    seed: int = 0,
+    most_candidates: int = 500_000,
+) -> Samples:
+    """Draw the samples of one scan. Outside ``region``, an unlabelled voxel is not background."""
+    images, rng = scan.images, np.random.default_rng(seed)
+    known = (
+        images.valid.array if region is None else images.valid.array & (reorient(region).array > 0)
+    )
+    vessel = reorient(reference).array & known
+    found = find_candidates(scan, settings)
+    candidate = known & found.mask()
+    vessels, candidates = np.flatnonzero(vessel), np.flatnonzero(candidate)
+    if len(vessels) == 0 or len(candidates) == 0:
+        raise InputError(
+            "The region holds no annotated vessel, or no candidate. Check that the reference and "
+            "the region belong to this scan."
+        )
+
+    def draw(voxels: np.ndarray, count: int) -> np.ndarray:
+        return np.sort(rng.choice(voxels, min(count, len(voxels)), replace=False))
+
+    count = max(1, round(settings.sample_share * len(vessels)))
+    if settings.sampling == "balanced":
+        # By position among the background voxels, of which a whole scan has too many to list.
+        others = known & ~vessel
+        ends = np.cumsum([np.count_nonzero(plane) for plane in others])
+        ranks = np.sort(rng.choice(ends[-1], min(count, ends[-1]), replace=False))
+        parts = zip(
+            others,
+            np.split(ranks, np.searchsorted(ranks, ends[:-1])),
+            np.r_[0, ends[:-1]],
+            strict=True,
+        )
+        background = [
+            z * p.size + np.flatnonzero(p)[r - start] for z, (p, r, start) in enumerate(parts)
+        ]
+        training = np.sort(np.concatenate([draw(vessels, count), *background]))
+    else:
+        training = draw(candidates, 2 * count)
+    checking = draw(candidates, most_candidates)
+
+    chosen, voxels = np.zeros(vessel.shape, bool), np.union1d(training, checking)
+    chosen.ravel()[voxels] = True
+    features, labels = found.features(chosen), vessel.ravel()[voxels]
+    learn, check = np.searchsorted(voxels, training), np.searchsorted(voxels, checking)
+    _check_annotation(features[check], labels[check], region is not None)
+    return Samples(
+        name,
+        name,
+        images.wtv.grid.spacing,
+        features[learn],
+        labels[learn],
+        features[check],
+        labels[check],
+        len(candidates) / len(checking),
+        len(vessels),
+        float(candidate.ravel()[vessels].mean()),
+    )
+
+
+def _check_annotation(features: np.ndarray, labels: np.ndarray, has_region: bool) -> None:
+    """Stop where, without a region, vessels that nobody annotated would be learnt as background."""
+    if has_region or not labels.any():
+        return
+    wtv, t0, distance = (features[:, FEATURES.index(name)] for name in ("wtv", "t0", "distance"))
+    plain = (distance < 0) & (np.abs(t0 - 40) < 60) & (wtv >= np.median(wtv[labels]))
+    if plain.any() and labels[plain].mean() < 0.6:
+        raise InputError(
+            f"The reference covers only {labels[plain].mean():.0%} of the plainest vessel voxels, "
+            "so the scan seems annotated in part. Add a region column: a mask of the part."
+        )
+
+
+def sample_cohort(
+    cohort: Path,
+    settings: VesselSettings,
+    atlases: Atlases,
+    *,
+    seed: int = 0,
+    exposures: str | None = None,
+    work: Path | None = None,
+    scheduler: str | None = None,
+) -> list[Samples]:
+    """The samples of each row of a cohort table that has ``scan`` and ``reference``.
+
+    Rows with an empty ``reference`` are not yet annotated, and are left out.
+
+    Optional columns: ``region``, ``cavity``, ``exposures``, ``series`` and ``participant``.
+    Finished scans are kept in ``work``, so that a second run does only the others.
+    """
+    table = read_cohort(cohort, require=("scan", "reference"))
+    rows = table[table["reference"].notna()].to_dict("records")
+    job = partial(_sample_row, settings, atlases, seed, exposures, work)
+    results = dict(spread(job, rows, memory_gb=MEMORY_GB, scheduler=scheduler, label="Scans"))
+    samples, failures = [], []
+    for index, row in enumerate(rows):
+        result = results[index]
+        if isinstance(result, Samples):
+            samples.append(result)
+        elif isinstance(result, InputError | OSError | MemoryError):
+            failures.append(f"{row['id']}: {result}")
+        else:
+            raise result
+    if failures:
+        raise InputError(
+            f"{cohort.name}: {len(failures)} of {len(rows)} scans cannot be trained on. Mend or "
+            "remove their rows.\n" + "\n".join(failures[:20])
+        )
+    return samples
+
+
+def _sample_row(
+    settings: VesselSettings,
+    atlases: Atlases,
+    seed: int,
+    exposures: str | None,
+    work: Path | None,
+    row: dict,
+) -> Samples:
+    if not row["scan"]:
+        raise InputError("The row names no scan.")
+    series = read_time_series(
+        row["scan"], exposures=row.get("exposures") or exposures, series=row.get("series") or None
+    )
+    reference = read_mask(row["reference"], series.grid)
+    region = read_labels(row["region"], series.grid) if row.get("region") else None
+    cavity = read_mask(row["cavity"]) if row.get("cavity") else None
+    digests = tuple(digest(row[c]) for c in ("scan", "reference", "region", "cavity") if row.get(c))
+    recipe = [
+        digests,
+        row.get("series"),
+        series.exposures,
+        settings.model_dump(),
+        seed,
+        source_digest(),
+    ]
+    key = hashlib.sha256(json.dumps(recipe).encode())
+    for head, mask in atlases:
+        key.update(head.array.tobytes() + mask.array.tobytes())
+    names = {"id": row["id"], "patient": row.get("participant") or row["id"], "digests": digests}
+    kept = work / f"{key.hexdigest()[:32]}.npz" if work else None
+    if kept and kept.exists():
+        with np.load(kept) as archive:
+            return Samples(**{name: array[()] for name, array in archive.items()} | names)
+
+    scan = prepare_scan(series, atlases, cavity)
+    values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
+    if values["surviving"] < MIN_SURVIVING:
+        raise InputError(
+            f"Contrast passes through only {values['surviving']:.0%} of the reference. Check that "
+            "it belongs to this scan, and lies on its first time point."
+        )
+    voxels = np.ascontiguousarray(scan.images.t0.array, np.int16)
+    values["scan_digest"] = hashlib.sha256(voxels.data).hexdigest()
+    if kept:
+        unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
+        np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
+        unfinished.replace(kept)
+    return Samples(**values | names)

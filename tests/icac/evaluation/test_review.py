@@ -1,0 +1,140 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from neurovasc.errors import InputError
+from neurovasc.icac.evaluation import review
+from neurovasc.icac.evaluation.grades import count_grades, read_grades
+from neurovasc.icac.evaluation.review import ReviewSettings, find_candidates, sample_regions
+from neurovasc.icac.steps.midline import Midline
+from neurovasc.image import Grid, Image, transform_points
+from neurovasc.io.scan import read_scan
+from neurovasc.io.write import write_image
+from neurovasc.manifest.published import published_table
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID, TRAINING_HEADS
+from neurovasc.simulate.head.model import make_head
+from neurovasc.tables.cases import Cases
+from neurovasc.tables.table import write_table
+
+GRID = Grid.axial((12, 40, 40), (1, 0.5, 0.5))
+SCAN = Image(np.full(GRID.shape, 200, np.int16), GRID)
+BOTH = np.vstack([MEAN_CAROTID, MEAN_CAROTID * (-1, 1, 1)])
+
+
+class Middle:
+    def __init__(self, *_):
+        pass
+
+    def is_left(self, points):
+        return points[:, 0] > 0
+
+
+def masks(*boxes):
+    array = np.zeros(GRID.shape, bool)
+    for box in boxes:
+        array[box] = True
+    return Image(array, GRID)
+
+
+@pytest.mark.parametrize(("turn", "shift"), [(0, 25), (25, -15), (-30, 0)])
+def test_sides_are_the_patients_in_a_turned_head(turn, shift):
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("z", turn, degrees=True).as_matrix()
+    pose[0, 3] = shift
+    scan = make_head(3).render(Grid.axial((30, 125, 125), 2), pose)
+    left = Midline(scan).is_left(transform_points(np.linalg.inv(pose), BOTH))
+    assert left.tolist() == (BOTH[:, 0] > 0).tolist()
+
+
+@pytest.mark.parametrize("name", TRAINING_HEADS)
+def test_sides_are_the_patients_in_real_heads(real_data, name):
+    midline = Midline(read_scan(real_data / "heads" / f"{name}.zip"))
+    left = midline.is_left(transform_points(TRAINING_HEADS[name], BOTH))
+    assert left.tolist() == (BOTH[:, 0] > 0).tolist()
+
+
+def test_a_half_slice_needs_two_square_millimetres_of_its_own():
+    manual = masks(np.s_[2, 5, 22:30], np.s_[4, 5, 2:9], np.s_[4, 5, 30:37], np.s_[6, 5, 2:8])
+    automatic = masks(np.s_[6, 5, 5:13])
+    found = [
+        (c.slice, c.side, c.false_positive_mm2, c.false_negative_mm2)
+        for c in find_candidates(manual, automatic, Middle())
+    ]
+    assert found == [(2, "left", 0, 2), (6, "right", 1.25, 0.75)]
+
+
+def test_sampling_is_uniform_over_regions_with_one_for_each_participant(monkeypatch):
+    manual = {
+        "a": masks(np.s_[0:2, :2, :9]),
+        "b": masks(np.s_[5, :2, :9]),
+        "c": masks(np.s_[7, :2, :9]),
+    }
+    monkeypatch.setattr(review, "read_case", lambda case: (SCAN, manual[case.row["id"]], masks()))
+    monkeypatch.setattr(review, "Midline", Middle)
+    table = pd.DataFrame({"id": list("abc"), "participant": list("xxy")})
+    cohort = Cases(table.assign(reference="", prediction=""))
+    one = ReviewSettings(regions=1, size_mm=2)
+    drawn = Counter(sample_regions(cohort, one, seed)[0].candidate.slice for seed in range(300))
+    assert [drawn[depth] for depth in (0, 1, 5, 7)] == pytest.approx([75] * 4, abs=22)
+    assert sorted(region.id == "c" for region in sample_regions(cohort)) == [False, True]
+
+
+def test_regions_are_cut_from_files_round_the_calcium(tmp_path, monkeypatch):
+    monkeypatch.setattr(review, "Midline", Middle)
+    row = {
+        "id": "a",
+        "scan": write_image(
+            SCAN.with_array(SCAN.array + np.indices(GRID.shape, np.int16)[2] * 20 - 300),
+            tmp_path / "s.nii",
+        ),
+    }
+    manual = masks(np.s_[1, 4:9, 30:35], np.s_[1, 4:9, 0:5])  # the second is under 130 HU
+    manual.array[1, 4, 15] = True  # on the other side
+    row["reference"] = write_image(manual.crop(np.s_[:3, :10, :]), tmp_path / "r.nii")
+    row["prediction"] = write_image(masks(), tmp_path / "p.nii")
+    cohort = Cases(pd.DataFrame([row, row | {"id": "b", "prediction": tmp_path / "gone.nii"}]))
+    (region,) = sample_regions(cohort)
+    assert cohort.problems()["id"].tolist() == ["b"]
+    assert (region.scan.shape, region.target) == ((7, 100, 100), 1)
+    assert np.argwhere(region.manual).mean(axis=0).tolist() == [1, 50, 50]
+    assert region.scan[1, 50, 50] == 540
+
+
+def _files(folder, grades):
+    """A key and the answers that give these (grade, false positive, false negative) triples."""
+    words = ["blue substantially", "blue slightly", "equal", "red slightly", "red substantially"]
+    key = pd.DataFrame(grades, columns=["grade", "false_positive_mm2", "false_negative_mm2"])
+    red = np.random.default_rng(0).random(len(key)) < 0.5
+    key = key.assign(
+        review="r1", region=key.index + 1, id="x", automatic=np.where(red, "red", "blue")
+    )
+    answers = key[["review", "region"]].assign(assessable="yes", one_accurate="yes")
+    answers["more_accurate"] = [words[2 + g] for g in np.where(red, 1, -1) * key.pop("grade")]
+    write_table(key, folder / "key.csv")
+    write_table(answers[::-1], folder / "grades.csv")
+    return folder / "grades.csv", folder / "key.csv"
+
+
+def test_the_papers_counts_give_its_table_and_the_recomputed_p_values(tmp_path):
+    printed = published_table("bortsova.table3", 0).iloc[:-1].astype(int)
+    grades = []
+    for grade, (every, extra, missed) in zip(range(2, -3, -1), printed.to_numpy()[1:], strict=True):
+        grades += [(grade, 3, 0)] * extra + [(grade, 0, 3)] * missed
+        grades += [(grade, 1, 1)] * max(every - extra - missed, 0)
+    table = count_grades(read_grades(*_files(tmp_path, grades)))
+    assert table.iloc[:-1, 1:].astype(int).equals(printed.iloc[:, 1:])
+    assert table.loc["P value"].tolist() == pytest.approx([0.012, 1e-10, 0.008], rel=0.4)
+    assert table.iloc[:-1, 0].astype(int).equals(printed["All"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [("equal", "same", "none of"), ("r1,2", "r1,1", "twice")]
+)
+def test_edited_grades_stop(tmp_path, old, new, cause):
+    grades, key = _files(tmp_path, [(0, 1, 1), (1, 1, 1)])
+    grades.write_text(grades.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_grades(grades, key)

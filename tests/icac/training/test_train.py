@@ -1,0 +1,157 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.icac import TINY
+
+from neurovasc.errors import InputError
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.segment import segment_icac
+from neurovasc.icac.settings import SIPHON
+from neurovasc.icac.training import dataset, ensemble
+from neurovasc.icac.training import train as training
+from neurovasc.icac.training.dataset import load_arrays
+from neurovasc.icac.training.start import starting_point, untrained
+from neurovasc.icac.training.train import cross_validate, prepared, train_icac
+from neurovasc.io.mask import read_mask, read_probability
+from neurovasc.io.scan import read_scan
+from neurovasc.io.write import write_image
+from neurovasc.pretrained import shipped
+from neurovasc.simulate.calcium.patients import simulate_icac
+from neurovasc.simulate.scanner import Protocol
+from neurovasc.tables.cohort import read_cohort
+
+# Low enough for an all but untrained network to mark something.
+START = untrained(TINY.model_copy(update={"cut_off": 0.015, "shared_epochs": 1}))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_this_process():
+    """A cluster's workers would each spend seconds on loading TensorFlow."""
+    spread = training.spread
+
+    def one_by_one(function, jobs, **options):
+        return [(k, next(spread(function, [job], **options))[1]) for k, job in enumerate(jobs)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "spread", one_by_one)
+        yield
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("Jane Doe")
+    rows = ["id,participant,scan,reference,status"]
+    for k, person in enumerate("abcda"):
+        case = simulate_icac(k, volume=200, protocol=Protocol(0.8, 1), field=(56, 90, 90))
+        write_image(case.scan, folder / f"{k}.nii")
+        write_image(case.reference, folder / f"{k}_reference.nii")
+        rows.append(f"00{k},{person},{k}.nii,{k}_reference.nii,alive")
+    (folder / "broken.nii").write_text("no scan")
+    rows += ["blank,,0.nii,,dead", "broken,,broken.nii,0_reference.nii,dead"]
+    (folder / "cohort.csv").write_text("\n".join(rows))
+    return folder / "cohort.csv"
+
+
+@pytest.fixture(scope="module")
+def cohort(table, tmp_path_factory):
+    work = tmp_path_factory.mktemp("work")
+    with prepared(table, START, work) as ready:
+        yield ready
+    assert not any(work.iterdir())
+
+
+@pytest.fixture(scope="module")
+def trained(cohort, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "icac"
+    train_icac(cohort, START, folder)
+    return folder
+
+
+def test_aligned_labels_keep_the_references_volume(cohort):
+    for case in cohort.cases.values():
+        _, labels, mask, _ = load_arrays(case)
+        volume = (labels * mask).sum() * abs(np.linalg.det(case.alignment.transform))
+        assert volume == pytest.approx(case.reference_mm3 - case.outside_mm3, rel=0.08)
+
+
+def test_only_changed_scans_are_aligned_again(table, cohort, monkeypatch):
+    monkeypatch.setattr(dataset, "align", lambda *_: pytest.fail("aligned again"))
+    first, second = read_cohort(table).to_dict("records")[:2]
+    assert dataset.prepare_case(first, START, cohort.work).file == cohort.cases[0].file
+    with pytest.raises(pytest.fail.Exception):
+        dataset.prepare_case(first | {"reference": second["reference"]}, START, cohort.work)
+
+
+def test_a_reference_that_misses_all_calcium_is_not_learnt_as_none(table, tmp_path):
+    row = read_cohort(table).to_dict("records")[0]
+    scan = read_scan(row["scan"])
+    row["reference"] = write_image(scan.with_array(abs(scan.array - 30) < 2), tmp_path / "r.nii")
+    with pytest.raises(InputError, match="Nothing that the reference marks"):
+        dataset.prepare_case(row, START, tmp_path)
+
+
+def test_weights_under_their_floor_are_still_the_start(tmp_path, monkeypatch):
+    weights = {loss: {"kernel": np.ones(1)} for loss in TINY.losses}
+    replace(START, weights=weights, facts={"default": False}).save(tmp_path / "icac")
+    monkeypatch.setattr(shipped, "MODELS", tmp_path)
+    np.testing.assert_equal(starting_point().weights, weights)
+
+
+def test_cross_validation_predicts_each_scan_with_a_model_that_never_saw_it(cohort, tmp_path):
+    cross_validate(cohort, START, tmp_path / "out")
+    results = read_cohort(tmp_path / "out" / "results.csv").set_index("id")
+    assert list(results["status"]) == ["ok"] * 5 + ["failed"] * 2
+    assert list(results["input_status"]) == ["alive"] * 5 + ["dead"] * 2
+    assert "no reference" in results["reason"]["blank"]
+    assert "Jane" not in results["reason"]["broken"]
+    assert results["fold"]["000"] == results["fold"]["004"]
+    for name, row in results[:5].iterrows():
+        model = IcacModel.load(tmp_path / "out" / "folds" / row["fold"])
+        assert not any(name in ids for ids in model.facts["training_data"].values())
+
+    mask = read_mask(row["prediction"])
+    assert mask.volume == pytest.approx(float(row["volume_mm3"]), rel=1e-4)
+    assert mask.array.any()
+    np.testing.assert_array_equal(
+        mask.array, segment_icac(read_scan(row["scan"]), model).mask.array
+    )
+    members = [read_probability(row[f"probability_{loss}"]).array for loss in TINY.losses]
+    mean = read_probability(row["probability"]).array
+    np.testing.assert_allclose(np.mean(members, axis=0), mean, atol=1e-6)
+
+
+def test_the_model_card_holds_ids_and_limits_but_no_paths(trained):
+    text = (trained / "model.json").read_text()
+    card = json.loads(text)
+    assert "Jane" not in text
+    assert sum(map(len, card["training_data"].values())) == 5
+    assert card["settings"]["noise_limit_hu"] > 0
+    assert len(pd.DataFrame(card["history"]["focal"]).dropna()) == TINY.training.epochs
+
+
+def test_checkpoints_serve_the_same_training_and_no_other(cohort, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(ensemble, "draw_batch", lambda *_: pytest.fail("trained again"))
+    again = train_icac(cohort, START, tmp_path / "again")
+    np.testing.assert_equal(again.weights, IcacModel.load(trained).weights)
+    with pytest.raises(pytest.fail.Exception):
+        train_icac(cohort, START, tmp_path / "other", seed=1)
+    assert not (tmp_path / "other").exists()
+
+
+def test_a_model_is_not_tested_on_its_own_training_scans(cohort, trained, tmp_path):
+    with pytest.raises(InputError, match="was trained on 5 of these scans"):
+        cross_validate(cohort, starting_point(model=trained), tmp_path / "out")
+
+
+def test_training_builds_on_the_shipped_model_and_never_defaults_to_the_toy(
+    trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shipped, "MODELS", trained.parent)
+    np.testing.assert_equal(starting_point().weights, IcacModel.load(trained).weights)
+    monkeypatch.setattr(shipped, "MODELS", tmp_path)
+    assert starting_point().settings == SIPHON
+    with pytest.raises(InputError, match="no preset 'fast'"):
+        starting_point("fast")
