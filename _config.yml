@@ -17,6 +17,7 @@ sphinx:
       - jupyter_book
       - myst_nb
       - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
       - sphinx-mathjax-offline
       - sphinx_book_theme
       - sphinx_comments
@@ -28,7 +29,7 @@ sphinx:
     autodoc_default_options: {exclude-members: model_config}
     autodoc_member_order: bysource
     autodoc_preserve_defaults: true
-    autodoc_mock_imports: [napari, qtpy, magicgui]
+    autodoc_typehints: none  # the Parameters sections say it in words
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]

@@ -20,11 +20,10 @@ import record
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, predict, threshold_baseline
-from neurovasc.icac.training.start import starting_point
-from neurovasc.icac.training.train import prepared, train_icac
+from neurovasc.icac.training.train import train_icac
 from neurovasc.metrics.overlap import count_overlap
-from neurovasc.pretrained.shipped import MODELS
 from neurovasc.progress import track
+from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.patients import simulate_icac, write_icac_cohort
 
 SEEDS = range(7_700_000, 7_700_060)
@@ -37,11 +36,8 @@ def pooled(overlaps):
 
 
 def with_five_scans(source):
-    start = starting_point(model=source)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with prepared(write_icac_cohort(folder / "five", 5, 77), start, folder) as cohort:
-            return train_icac(cohort, start, folder / "model")
+        return train_icac(write_icac_cohort(Path(name) / "five", 5, 77), name, model=source).model
 
 
 def main():

@@ -1,7 +1,7 @@
 """The accuracy of the shipped vessel model, on whole heads that it was not trained on.
 
-Stores the figures, and writes them into the model card, with whether the model is good enough to
-be the default. Every scan goes through `segment_vessels`'s steps, the search for the cavity too.
+Stores the figures, and writes them into the model card. Every scan
+goes through `segment_vessels`'s steps, the search for the cavity too.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from real_trees import TEST, real_case
 from neurovasc.errors import RefusedError
 from neurovasc.io.output import write_json
 from neurovasc.metrics.overlap import count_overlap, dice, ring
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.vessels.model import VesselModel
@@ -117,12 +117,11 @@ def main():
     accuracy = {"real_trees": summarise(real), "simulated": summarise(simulated)}
     means = pd.DataFrame(real)[list(FLOORS)].mean().round(3).to_dict()
     accuracy |= {"real_trees_mean": means, "targets": TARGETS, "floors": FLOORS, "scope": SCOPE}
-    default = all((row[k] or 0) >= FLOORS[k] for row in accuracy["real_trees"] for k in FLOORS)
     card = json.loads((FOLDER / "model.json").read_bytes())
-    card |= {"accuracy": accuracy, "default": default}
+    card |= {"accuracy": accuracy}
     write_json(FOLDER / "model.json", card)
     cases = {"real_trees": real, "simulated": simulated}
-    extra = {"default": default, "forest_sha256": card["files"]["forest.npz"], "cases": cases}
+    extra = {"forest_sha256": card["files"]["forest.npz"], "cases": cases}
     record.store("accuracy_vessels", accuracy | extra)
 
 

@@ -22,6 +22,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import RefusedError
+from neurovasc.icac.settings import ALIGNMENTS
 from neurovasc.icac.steps import align
 from neurovasc.image import PADDING, Grid, Image, resample, transform_points
 from neurovasc.io.scan import read_scan
@@ -88,7 +89,7 @@ def attempt(scan, reference, truth):
 
 def attempt_as_paper(scan, reference, truth, field):
     """The paper's recipe for this field of view, and what both checks say of its result."""
-    recipe = align.PAPER_SKULL_BASE if field.startswith("zoomed") else align.PAPER_WHOLE_HEAD
+    recipe = ALIGNMENTS["skull_base" if field.startswith("zoomed") else "whole_head"]
     transform = align.register_as_paper(scan, reference, recipe)
     coarse = working_copy(scan)
     found = align.judge_alignment(coarse, reference, transform)
@@ -96,7 +97,7 @@ def attempt_as_paper(scan, reference, truth, field):
         "error_mm": error_mm(transform, truth),
         "score": found.score,
         "error_hu": found.error_hu,
-        "accepted": align.find_problem(coarse, found, align.AlignSettings()) is None,
+        "accepted": align.find_problem(coarse, found, ALIGNMENTS["search"]) is None,
     }
 
 

@@ -6,10 +6,9 @@ import matplotlib.pyplot as plt
 
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
-from neurovasc.pretrained.shipped import MODELS
 from neurovasc.report.figures.slices import draw_projection, draw_slice
 from neurovasc.report.style import use_style
-from neurovasc.resources import ROOT
+from neurovasc.resources import MODELS, ROOT
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
 from neurovasc.simulate.vessels.patients import PAPER_PROTOCOL, simulate_vessels

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import record
 
-from neurovasc.icac.evaluation.lesion_risk import lesion_risk, participants
+from neurovasc.icac.evaluation.lesion_risk import follow_up_of, lesion_risk
 from neurovasc.icac.evaluation.lesions import PERCENTILES
 from neurovasc.image import Segmentation
 from neurovasc.io.scan import read_scan
@@ -27,7 +27,7 @@ from neurovasc.tables.table import write_table
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import prepare_scan
 from neurovasc.vessels.training.samples import sample_scan
-from neurovasc.vessels.training.train import train_vessels
+from neurovasc.vessels.training.train import train_on_samples
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -50,10 +50,9 @@ def scans(folder):
         dicom, nifti = write_dicom(case.scan, folder / size), folder / f"{size}.nii.gz"
         write_image(case.scan, nifti)
         found = Segmentation(case.reference, case.scan, (-385, 465), {"volume_mm3": 0.0})
-        facts = {"id": "scan", "method": "icac", "limits": []}
         yield "Read DICOM", size, record.timed(read_scan, dicom)[1]
         yield "Read `.nii.gz`", size, warm(read_scan, nifti)
-        yield "Write a report", size, warm(write_scan_report, folder, found, facts)
+        yield "Write a report", size, warm(write_scan_report, folder, found, "Calcium", {})
         yield "`neurovasc inspect`", size, command("inspect", dicom)
         yield "`neurovasc icac`, one scan", size, command("icac", dicom, "-o", f"{dicom} out")
 
@@ -74,7 +73,7 @@ def forest(folder):
         scan = prepare_scan(case.series, [], case.cavity)
         samples.append(sample_scan(str(seed), scan, case.reference, case.region, settings))
     for count in (3, 6):
-        seconds = record.timed(train_vessels, samples[:count], settings, [])[1]
+        seconds = record.timed(train_on_samples, samples[:count], settings, [])[1]
         yield "Train the forest, leaving each patient out", f"{count} scans", seconds
 
 
@@ -89,7 +88,7 @@ def statistics(folder):
     lesions, outcomes = simulate_lesion_tables(2_319, 0)
     write_table(outcomes, folder / "outcomes.csv")
     spec = SurvivalSpec(duration="years", event="stroke", covariates=COVARIATES)
-    data, ids, _ = participants(read_rows(folder / "outcomes.csv"), spec, outcomes["id"])
+    data, ids, _ = follow_up_of(read_rows(folder / "outcomes.csv"), spec, outcomes["id"])
     for count in (10, 100):
         seconds = record.timed(lesion_risk, lesions, ids, data.follow_up, PERCENTILES, count, 0)[1]
         yield "The five hazard-ratio grids, 2,319 people", f"{count} resamples", seconds

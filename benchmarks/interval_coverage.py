@@ -13,8 +13,8 @@ from neurovasc.progress import track
 from neurovasc.simulate import outcomes
 from neurovasc.stats.agreement import icc, icc_f_interval, spearman
 from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
-from neurovasc.stats.follow_up import FollowUp
 from neurovasc.stats.survival import fit_cox
+from neurovasc.tables.survival import FollowUp
 
 ALL, TWICE = published_table("bortsova.table2", 0).loc["n"].astype(int).iloc[:2]
 STROKE = int(published_table("bortsova.table1", 0).loc["Sample size", "Value"])

@@ -18,7 +18,7 @@ from neurovasc.icac.network.patches import draw_batch
 from neurovasc.icac.network.unet import initial_weights
 from neurovasc.icac.segment import align, predict
 from neurovasc.icac.settings import PAPER
-from neurovasc.icac.training.dataset import Samples, prepare_case
+from neurovasc.icac.training.dataset import ViewsOnDisk, prepare_training_scan
 from neurovasc.icac.training.start import untrained
 from neurovasc.io.write import write_image
 from neurovasc.simulate.calcium.patients import simulate_icac
@@ -33,9 +33,9 @@ def main(folder):
     row = {"id": "one", "scan": folder / "scan.nii", "reference": folder / "reference.nii"}
     write_image(case.scan, row["scan"])
     write_image(case.reference, row["reference"])
-    ready = prepare_case(row, start, folder)
+    ready = prepare_training_scan(row, start, folder)
     batch = draw_batch(
-        Samples([ready], PAPER), PAPER.network, PAPER.training, np.random.default_rng(0)
+        ViewsOnDisk([ready], PAPER), PAPER.network, PAPER.training, np.random.default_rng(0)
     )
 
     before = initial_weights(PAPER.network, 0)

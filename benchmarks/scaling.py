@@ -10,7 +10,7 @@ import pandas as pd
 import psutil
 from record import store
 
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.patients import write_icac_cohort
 from neurovasc.tables.cohort import read_cohort
 

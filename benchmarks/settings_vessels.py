@@ -8,21 +8,22 @@ import record
 
 from neurovasc.image import Grid
 from neurovasc.pretrained.recipes.vessels import SETTINGS, simulate_samples
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
-from neurovasc.vessels.features.paper import forest_input
+from neurovasc.vessels.features.columns import forest_input
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import prepare_scan
 from neurovasc.vessels.training.samples import sample_scan
-from neurovasc.vessels.training.start import vessel_start
-from neurovasc.vessels.training.train import Validation, train_vessels
+from neurovasc.vessels.training.start import starting_point
+from neurovasc.vessels.training.train import train_on_samples
+from neurovasc.vessels.training.validation import Validation
 
 # Another hospital: smoother and noisier images than the shipped model has seen.
 SITE = PerfusionProtocol((48, 160, 200), (0, 8, 10), 0.55, 0.8, smoothing=0.7, noise=24)
 OTHER_SAMPLES = [
     {},
-    {"passage_features": False},
+    {"bolus_features": False},
     {"candidate_noise": None},
     {"sampling": "balanced"},
 ]
@@ -59,7 +60,7 @@ def settings_effects(scans=30):
 
     train, test, rows = pieces(920_000, scans), pieces(930_000, scans // 2), []
     for index, change in [*enumerate(OTHER_SAMPLES), *((0, change) for change in SAME_SAMPLES)]:
-        model = train_vessels(train[index], small.model_copy(update=change), []).model
+        model = train_on_samples(train[index], small.model_copy(update=change), []).model
         name = ", ".join(f"{key}={value}" for key, value in change.items()) or "as shipped"
         nodes = len(model.forest.value)
         rows.append({"settings": name, **score(model, test[index]), "nodes": nodes})
@@ -67,7 +68,7 @@ def settings_effects(scans=30):
 
 
 def five_scans():
-    (settings, shipped, _), paper = vessel_start(model=MODELS / "vessels"), VesselSettings()
+    (settings, shipped, _), paper = starting_point(model=MODELS / "vessels"), VesselSettings()
     samples, plain = [], []
     for seed in range(940_000, 940_011):
         case = simulate_vessels(seed, SITE)
@@ -76,9 +77,9 @@ def five_scans():
             drawn.append(sample_scan(str(seed), scan, case.reference, case.region, own))
     models = {
         "shipped": (shipped, samples),
-        "the paper's forest on five scans": (train_vessels(plain[:5], paper, []).model, plain),
+        "the paper's forest on five scans": (train_on_samples(plain[:5], paper, []).model, plain),
         "shipped and five scans": (
-            train_vessels(samples[:5], settings, [], base=shipped).model,
+            train_on_samples(samples[:5], settings, [], base=shipped).model,
             samples,
         ),
     }

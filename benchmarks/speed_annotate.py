@@ -133,7 +133,7 @@ def vessels(folder):
     truth = enlarged(case.reference, *size)
     # Making the WTV of a full scan is the vessel benchmark's matter.
     with (
-        patch("neurovasc.annotate.open_scan.read_time_series"),
+        patch("neurovasc.io.scan.read_time_series", return_value=SimpleNamespace(grid=truth.grid)),
         patch(
             "neurovasc.vessels.steps.temporal.temporal_images",
             return_value=SimpleNamespace(**images),

@@ -13,8 +13,8 @@ from lifelines import CoxPHFitter
 from neurovasc.simulate.outcomes import COVARIATES, draw_volumes, simulate_outcomes
 from neurovasc.stats.bootstrap import resample_counts
 from neurovasc.stats.cox_bootstrap import CoxResampler, bootstrap_cox
-from neurovasc.stats.follow_up import FollowUp
 from neurovasc.stats.survival import TIGHT, fit_cox
+from neurovasc.tables.survival import FollowUp
 
 small = "--small" in sys.argv
 people, replications, timed = 2156, 500 if small else 10_000, 5 if small else 100

@@ -18,19 +18,14 @@ from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.backend import keras
 from neurovasc.icac.network.patches import input_channels
 from neurovasc.icac.segment import align
-from neurovasc.icac.steps.align import (
-    PAPER_GRID,
-    PAPER_WHOLE_HEAD,
-    Alignment,
-    crop_scan,
-    register_as_paper,
-)
+from neurovasc.icac.settings import ALIGNMENTS, PAPER_GRID
+from neurovasc.icac.steps.align import Alignment, crop_scan, register_as_paper
 from neurovasc.image import Image, resample
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
 from neurovasc.metrics.overlap import count_overlap
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.patients import SKULL_BASE, WHOLE_HEAD, simulate_icac
 from neurovasc.simulate.scanner import Protocol
 
@@ -62,7 +57,7 @@ class Baseline:
 
     def segment(self, path, target):
         scan, settings = read_scan(path), self.model.settings
-        recipe = PAPER_WHOLE_HEAD.model_copy(update={"iterations": 128} if SMALL else {})
+        recipe = ALIGNMENTS["whole_head"].model_copy(update={"iterations": 128} if SMALL else {})
         transform = register_as_paper(scan, self.model.reference, recipe, threaded=True)
         write_image(self.mask(scan, transform, settings), target)
 

@@ -6,9 +6,9 @@ import numpy as np
 import record
 from medpy.metric import binary
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from neurovasc.image import Grid, Image
-from neurovasc.metrics.nearest import PointTree
 from neurovasc.vessels.evaluation.scores import score_vessels
 
 SPACING = np.array([0.5, 0.43, 0.43])
@@ -35,12 +35,12 @@ def draw_pair(shape, seed=0):
 
 
 def pooled_hd95(first, second):
-    """MedPy's definition, which pools the directions, from our nearest-voxel search."""
+    """MedPy's definition, which pools the directions, from the search that we use."""
     cube = np.ones((3, 3, 3))
     a, b = (
         np.argwhere(m & ~ndimage.binary_erosion(m, cube, mask=m)) * SPACING for m in (first, second)
     )
-    return np.percentile(np.hstack([PointTree(b).distances(a), PointTree(a).distances(b)]), 95)
+    return np.percentile(np.hstack([KDTree(b).query(a)[0], KDTree(a).query(b)[0]]), 95)
 
 
 def main():

@@ -17,9 +17,9 @@ from pathlib import Path
 import record
 
 from neurovasc.io.mask import read_mask
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 from neurovasc.metrics.overlap import dice
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.vessels.patients import PAPER_PROTOCOL, simulate_vessels
 
 SMALL = replace(PAPER_PROTOCOL, shape=(64, 200, 200), centre=(0, 16, 15), pixel=1.0, thickness=1.0)
@@ -30,7 +30,7 @@ LEAST_AGREEMENT = 0.97
 def write_input(small, folder):
     case = simulate_vessels(900_001, SMALL if small else PAPER_PROTOCOL, findings=["occlusion"])
     folder.mkdir(exist_ok=True)
-    write_time_series(case.series, folder / "scan.nii")
+    write_image(case.series, folder / "scan.nii")
     write_image(case.reference, folder / "truth.nii.gz")
 
 

@@ -22,12 +22,13 @@ from skimage.filters import rank
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
-from stock_passage import passage
+from stock_bolus import bolus
 
-from neurovasc.image import PADDING, Image, Segmentation, from_sitk, to_sitk
+from neurovasc.image import PADDING, Image, Segmentation
 from neurovasc.io.scan import read_time_series
 from neurovasc.report.pages.scan import write_scan_report
-from neurovasc.vessels.features.paper import cavity_distance, feature_names, forest_input
+from neurovasc.vessels.features.columns import feature_names, forest_input
+from neurovasc.vessels.features.paper import cavity_distance
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.steps.cavity import find_cavity
 
@@ -57,20 +58,20 @@ def register(fixed, moving, bone, start):
 def temporal(path, grid, exposures):
     file = nibabel.load(path)
     t0 = np.asarray(file.dataobj[..., 0]).T
-    fixed = to_sitk(Image(t0.astype(np.float32), grid))
+    fixed = Image(t0.astype(np.float32), grid).to_sitk()
     bone, transform = fixed > 200, sitk.Euler3DTransform()
     transform.SetCenter(grid.centre.tolist())
     (first, second), matrices = np.zeros((2, *t0.shape), np.float32), [np.eye(4)]
     corners = np.c_[np.r_[np.eye(3), np.zeros((1, 3))], np.ones(4)]
     for index, weight in list(enumerate(np.float32(exposures / np.sum(exposures))))[1:]:
         volume = np.asarray(file.dataobj[..., index]).T.astype(np.float32)
-        transform = register(fixed, to_sitk(Image(volume, grid)), bone, transform)
+        transform = register(fixed, Image(volume, grid).to_sitk(), bone, transform)
         ends = grid.to_indices(
             [transform.TransformPoint(p) for p in grid.to_points(corners[:, :3])]
         )
         matrices.append(np.linalg.solve(corners, np.c_[ends, np.ones(4)]).T)
         volume[volume <= PADDING] = np.nan
-        moved = sitk.Resample(to_sitk(Image(volume, grid)), transform, sitk.sitkLinear, np.nan)
+        moved = sitk.Resample(Image(volume, grid).to_sitk(), transform, sitk.sitkLinear, np.nan)
         change = sitk.GetArrayViewFromImage(moved) - t0
         first += weight * change
         second += weight * change * change
@@ -157,7 +158,7 @@ def main(scan, model_folder, output):
     clock["cavity"] = time.perf_counter()
     file, weights = nibabel.load(scan), exposures / exposures.sum()
     volumes = (np.asarray(file.dataobj[..., index]).T for index in range(series.count))
-    chosen, kept, more = passage(volumes, matrices, weights, t0, chosen, depth, noise, grid)
+    chosen, kept, more = bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid)
     clock["contrast curves"] = time.perf_counter()
     columns = [wta[chosen], wtv[chosen], t0[chosen], *histograms(wtv, valid, chosen), depth[kept]]
     clock["histograms"] = time.perf_counter()
@@ -169,18 +170,18 @@ def main(scan, model_folder, output):
     clock["forest"] = time.perf_counter()
     fewest = int(np.ceil(model.settings.smallest_component_mm3 / grid.voxel_volume))
     mask = (
-        sitk.RelabelComponent(sitk.ConnectedComponent(to_sitk(Image(chosen, grid)), True), fewest)
+        sitk.RelabelComponent(sitk.ConnectedComponent(Image(chosen, grid).to_sitk(), True), fewest)
         > 0
     )
     if settings.filling_iterations:
         mask = sitk.VotingBinaryIterativeHoleFilling(mask, [1, 1, 1], settings.filling_iterations)
-    mask = mask & to_sitk(Image(valid, grid))
+    mask = mask & Image(valid, grid).to_sitk()
     clock["postprocessing"] = time.perf_counter()
     output.mkdir(parents=True)
     sitk.WriteImage(mask, output / "mask.nii.gz")
-    found = Image(from_sitk(mask).array > 0, grid)
+    found = Image(sitk.GetArrayFromImage(mask) > 0, grid)
     result = Segmentation(found, Image(wtv, grid), (0, 150), {"volume_mm3": found.volume})
-    write_scan_report(output, result, {"id": "scan", "method": "vessels", "limits": []})
+    write_scan_report(output, result, "Cerebral vessels", {})
     clock["mask and report"] = time.perf_counter()
     stages = dict(zip(list(clock)[1:], np.diff(list(clock.values())).tolist(), strict=True))
     (output / "stages.json").write_text(json.dumps(stages))

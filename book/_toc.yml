@@ -50,6 +50,7 @@ parts:
     chapters:
       - file: book/ledger
       - file: notebooks/paper_audit
+      - file: book/settings
       - file: book/choices
       - file: notebooks/statistics_checks
       - file: book/reproducibility
@@ -61,4 +62,9 @@ parts:
       - file: book/contributing
       - file: book/api
         sections:
-          - glob: book/api/*
+          - file: book/api/images
+          - file: book/api/segment
+          - file: book/api/train
+          - file: book/api/evaluate
+          - file: book/api/statistics
+          - file: book/api/simulate

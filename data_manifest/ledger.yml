@@ -2,7 +2,7 @@
 # neurovasc.book.pages.ledger.Entry. An entry needs the paper's private data unless it says otherwise.
 
 meijs.table1: {private: false, note: "A survey of other work, with nothing to recompute."}
-meijs.table2: {notebook: vessels_observers, function: vessels.evaluation.cohort.compare_observers, shows: [table2]}
+meijs.table2: {notebook: vessels_observers, function: vessels.evaluation.observers.compare_observers, shows: [table2]}
 meijs.table3: {notebook: vessels_evaluate, function: vessels.evaluation.cohort.evaluate_vessels, shows: [table3, table3_all_voxels]}
 meijs.figure1: {notebook: simulation, function: simulate.vessels.perfusion.scan_perfusion, shows: [temporal_maximum]}
 meijs.figure2: {notebook: simulation, function: simulate.vessels.decoys.place_implant, shows: [difficulties]}
@@ -26,7 +26,7 @@ meijs.avd: *vessel_score
 meijs.sensitivity: *vessel_score
 meijs.specificity: *vessel_score
 meijs.accuracy: *vessel_score
-meijs.interobserver_dice: {notebook: vessels_observers, function: vessels.evaluation.cohort.compare_observers}
+meijs.interobserver_dice: {notebook: vessels_observers, function: vessels.evaluation.observers.compare_observers}
 meijs.failures: {notebook: vessels_evaluate, function: vessels.evaluation.cohort.evaluate_vessels}
 
 meijs.men: &meijs_audit {notebook: paper_audit, function: book.audit.meijs.audit_meijs}
@@ -44,7 +44,7 @@ bortsova.table1: {notebook: stroke_risk, function: stats.describe.baseline_table
 bortsova.table2: {notebook: icac_evaluate, function: icac.evaluation.scores.evaluate_icac, shows: [table2]}
 bortsova.table3: {notebook: icac_visual_review, function: icac.evaluation.grades.count_grades, shows: [table3], note: "Its P values are recomputed in [the checks](../notebooks/statistics_checks.ipynb)."}
 bortsova.table_e1: {notebook: icac_evaluate, function: icac.evaluation.scores.evaluate_icac, shows: [table_e1]}
-bortsova.table_e2: {notebook: icac_external, function: icac.evaluation.external_tables.table_e2, shows: [table_e2]}
+bortsova.table_e2: {notebook: icac_external, function: icac.evaluation.external_tables.ExternalTest.table_e2, shows: [table_e2]}
 bortsova.folds: {notebook: icac_evaluate, function: icac.evaluation.scores.across_folds, shows: [folds]}
 bortsova.figure1: {notebook: stroke_risk, function: tables.survival.read_survival, shows: [flow]}
 bortsova.figure2: {notebook: icac_method, function: icac.segment.segment_icac, shows: [alignment, probabilities, volumes], private: false}
@@ -70,13 +70,13 @@ bortsova.icc: &icc {notebook: agreement, function: stats.agreement.icc, note: Th
 bortsova.observer_icc: *icc
 bortsova.spearman: &spearman {notebook: agreement, function: stats.agreement.spearman}
 bortsova.observer_spearman: *spearman
-bortsova.icc_p: &compared {notebook: agreement, function: stats.raters.compare_agreements}
+bortsova.icc_p: &compared {notebook: agreement, function: stats.raters.measure_agreement}
 bortsova.spearman_p: *compared
 
 bortsova.review_preferred: &bortsova_audit {notebook: paper_audit, function: book.audit.bortsova.audit_bortsova}
 bortsova.review_p: {notebook: paper_audit, function: stats.paired.wilcoxon_grades, private: false}
 
-bortsova.hr_presence_automatic: &hazard {notebook: stroke_risk, function: stats.survival.associate}
+bortsova.hr_presence_automatic: &hazard {notebook: stroke_risk, function: stats.survival.estimate_risk}
 bortsova.hr_presence_manual: *hazard
 bortsova.hr_presence_p: *hazard
 bortsova.hr_per_sd_automatic: &set_hazard {<<: *hazard, note: The simulation was set to the published manual value.}
@@ -91,7 +91,7 @@ bortsova.hr_2012_p: {<<: *lesion_risk, shows: [hazard_ratios]}
 bortsova.external_failures: &external {notebook: icac_external, function: icac.evaluation.external.validate_externally}
 bortsova.external_sigma: *external
 bortsova.external_tuning: {<<: *external, shows: [flow]}
-bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.evaluation.external_tables.agreement_table}
+bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.evaluation.external_tables.ExternalTest.agreement_table}
 bortsova.external_spearman: *external_agreement
 bortsova.external_icc_unsmoothed: *external_agreement
 bortsova.external_spearman_unsmoothed: *external_agreement

@@ -1,16 +1,18 @@
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
-from neurovasc.resources import PACKAGE
+from neurovasc.resources import PACKAGE, ROOT
 
 LAYERS = [
-    "errors settings resources progress provenance cluster image interpolate",
-    "io metrics stats registration",
+    "errors settings resources progress provenance parallel image",
+    "io tables manifest metrics stats registration",
     "vessels icac simulate",
-    "book cohort apply report annotate pretrained",
+    "book cohort methods report annotate pretrained",
     "cli __main__ __init__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
@@ -29,9 +31,26 @@ def test_imports_point_one_way():
     assert wrong == []
 
 
+def test_no_folder_hides_its_parts():
+    folders = Counter(
+        path.parent for top in (PACKAGE, ROOT / "tests") for path in top.rglob("*.py")
+    )
+    assert [str(folder) for folder, count in folders.items() if count > 15] == []
+
+
+def test_nothing_branches_on_the_name_of_a_method():
+    pattern = re.compile(r"[=!]= \"(icac|vessels)\"|\"(icac|vessels)\"(:| in )")
+    texts = {path: path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")}
+    assert [name for name, text in texts.items() if pattern.search(text)] == []
+
+
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("cli", "numpy pandas"), ("cohort", "tensorflow keras sklearn matplotlib distributed")],
+    [
+        ("__init__", "numpy pandas"),
+        ("cli", "numpy pandas"),
+        ("cohort", "tensorflow keras sklearn matplotlib distributed"),
+    ],
 )
 def test_heavy_libraries_load_late(module, heavy):
     code = f"import sys, neurovasc.{module}; print(*sys.modules)"

@@ -7,17 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from support.scans import GRID, assert_same, phantom, turned
+from support.scans import GRID, assert_same, from_sitk, phantom, turned
 
 from neurovasc.image import (
     Grid,
     Image,
     acquired_step,
     bounding_box,
-    from_sitk,
     reorient,
     resample,
-    to_sitk,
     transform_points,
 )
 
@@ -69,9 +67,9 @@ def test_reorient_is_a_view_in_axial_order(order):
 @given(ANGLES)
 def test_itk_agrees_on_where_a_voxel_is(angles):
     image = Image(SCAN.array, Grid(GRID.shape, turn(angles) @ GRID.affine))
-    point = to_sitk(image).TransformIndexToPhysicalPoint((3, 2, 1))
+    point = image.to_sitk().TransformIndexToPhysicalPoint((3, 2, 1))
     np.testing.assert_allclose(point, image.grid.to_points([1, 2, 3]), atol=1e-9)
-    assert_same(from_sitk(to_sitk(image)), image)
+    assert_same(from_sitk(image.to_sitk()), image)
 
 
 @given(ANGLES)

@@ -2,12 +2,11 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from neurovasc.errors import InputError
-
-METHODS = ("vessels", "icac")
+from neurovasc.methods import METHODS, Option
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,16 +26,9 @@ def _apply(options: Namespace) -> int:
     from neurovasc.cohort import apply_method
     from neurovasc.tables.cohort import is_table
 
-    results = apply_method(
-        options.command,
-        options.input,
-        options.output,
-        options.model,
-        options.series,
-        getattr(options, "exposures", None),
-        options.scheduler,
-        getattr(options, "cavity", None),
-    )
+    own = {each.name: getattr(options, each.name) for each in METHODS[options.command].options}
+    paths = options.input, options.output, options.model
+    results = apply_method(options.command, *paths, scheduler=options.scheduler, **own)
     if not is_table(options.input):
         volumes = results.filter(like="_mm3").iloc[0]
         print(", ".join(f"{name} {value:.1f}" for name, value in volumes.items()))
@@ -54,13 +46,12 @@ def _apply(options: Namespace) -> int:
 
 def _inspect(options: Namespace) -> int:
     from neurovasc.cohort.inspect import inspect_input
-    from neurovasc.pretrained.header_checks import header_checks
     from neurovasc.tables.table import write_table
 
     # A draft is there to be edited, so an earlier one is never replaced.
     if options.output and (options.output.exists() or options.output.suffix.lower() != ".csv"):
         raise InputError(f"-o must name a new .csv file, and {options.output} is none.")
-    found = inspect_input(options.input, header_checks())
+    found = inspect_input(options.input)
     print(found.summary)
     if options.output:
         if found.table is None:
@@ -79,20 +70,10 @@ def _annotate(options: Namespace) -> None:
 
 
 def _simulate(options: Namespace) -> None:
-    from neurovasc.io.output import output_folder
+    from neurovasc.cohort.simulated import simulate_cohort
 
-    if options.count < 1 or options.seed < 0:
-        raise InputError("-n must be at least 1, and --seed at least 0.")
-    with output_folder(options.output, "simulate", names=["cohort.csv"]) as folder:
-        if options.method == "icac":
-            from neurovasc.simulate.calcium.patients import write_icac_cohort
-
-            write_icac_cohort(folder, options.count, options.seed)
-        else:
-            from neurovasc.simulate.vessels.patients import write_vessel_cohort
-
-            write_vessel_cohort(folder, options.count, options.seed)
-    print(f"{options.count} simulated scans: {options.output / 'cohort.csv'}")
+    table = simulate_cohort(options.method, options.output, options.count, options.seed)
+    print(f"{options.count} simulated scans: {table}")
 
 
 def _run(options: Namespace) -> None:
@@ -138,45 +119,31 @@ def _parser() -> ArgumentParser:
             )
         return child
 
-    vessels = command("vessels", _apply, "segment the cerebral vessels in 4D CT")
-    icac = command("icac", _apply, "measure intracranial carotid calcium in plain CT")
+    def add_input(child: ArgumentParser, options: Iterable[Option] = ()) -> None:
+        text = "a scan (file, DICOM folder or zip) or a cohort table"
+        child.add_argument("input", type=Path, help=text)
+        for option in options:
+            child.add_argument(
+                f"--{option.name}", type=option.type, metavar=option.metavar, help=option.help
+            )
+
+    model = Option("model", "segment", "DIR", "a model folder; default: the shipped model", Path)
+    for method in METHODS.values():
+        child = command(method.name, _apply, method.help)
+        add_input(child, [model, *method.options])
+        text = "a running Dask scheduler; default: a local cluster"
+        child.add_argument("--scheduler", metavar="ADDRESS", help=text)
+
     inspect = command(
         "inspect", _inspect, "say what an input holds and which method can use it", False
     )
     annotate = command("annotate", _annotate, "draw or correct a reference mask")
     simulate = command("simulate", _simulate, "write simulated scans, references and cohort.csv")
-
     for child in (annotate, simulate):
         child.add_argument("method", choices=METHODS)
-    for child in (vessels, icac, inspect, annotate):
-        child.add_argument(
-            "input", type=Path, help="a scan (file, DICOM folder or zip) or a cohort table"
-        )
-    for child in (vessels, icac, annotate):
-        child.add_argument(
-            "--model",
-            type=Path,
-            metavar="DIR",
-            help="default: the shipped model, if it clears its accuracy floors; 'shipped' takes "
-            "it even if not",
-        )
-        child.add_argument("--series", metavar="S", help="the DICOM series, as `inspect` lists it")
-    for child in (vessels, annotate):
-        child.add_argument(
-            "--exposures",
-            metavar="200,100,...|equal",
-            help="mAs of each time point, where the file lacks them",
-        )
-    for child in (vessels, icac):
-        child.add_argument(
-            "--scheduler",
-            metavar="ADDRESS",
-            help="a running Dask scheduler; default: a local cluster",
-        )
-
-    vessels.add_argument(
-        "--cavity", type=Path, metavar="FILE", help="a mask of the cranial cavity; default: find it"
-    )
+    reading = (each for m in METHODS.values() for each in m.options if each.step == "read")
+    add_input(annotate, [model, *dict.fromkeys(reading)])
+    add_input(inspect)
     inspect.add_argument("-o", "--output", type=Path, metavar="CSV", help="draft a cohort table")
     start = annotate.add_mutually_exclusive_group()
     start.add_argument("--mask", type=Path, metavar="FILE", help="start from this mask")

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+#: How a message names an input: by its path, or in words if it is in memory.
+Name = Path | str
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the file, the cause and the way out."""

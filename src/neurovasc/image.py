@@ -1,14 +1,9 @@
-"""Voxels with their geometry.
-
-Points are ``(x, y, z)`` in millimetres in the DICOM patient frame: x runs to the patient's left,
-y to the back and z to the top of the head. Shapes, spacings and indices are in array order, which
-for an axial scan is ``(z, y, x)``.
-"""
+"""Voxels with their geometry. An axial scan has the axes ``(z, y, x)``."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import permutations
-from typing import Any
+from itertools import permutations, product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,10 +11,16 @@ from numpy.typing import ArrayLike
 
 from neurovasc.errors import InputError
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 AIR = -1000
 #: The value of a voxel that the scanner did not measure. It behaves as air, and readers clip
 #: measured voxels at -1024, so ``array > PADDING`` selects the voxels that statistics may use.
 PADDING = -1025
+
+#: NIfTI's x and y run the other way than DICOM's. The matrix is its own inverse.
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 Box = tuple[slice, ...]
 
@@ -29,7 +30,11 @@ _AXIAL = np.eye(3)[:, ::-1]
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A lattice of voxel centres. ``affine`` (4 x 4) takes an array index to a point."""
+    """A lattice of voxel centres. ``affine`` (4 x 4) takes an array index to a point.
+
+    Points are ``(x, y, z)`` in mm: x runs to the patient's left, y to the back and z to the top of
+    the head, as in DICOM. ``shape`` and ``spacing`` are in the order of the array's axes.
+    """
 
     shape: tuple[int, ...]
     affine: np.ndarray
@@ -58,6 +63,11 @@ class Grid:
     def centre(self) -> np.ndarray:
         """The point in the middle of the grid."""
         return self.to_points((np.asarray(self.shape) - 1) / 2)
+
+    @property
+    def corners(self) -> np.ndarray:
+        """The points of the eight corner voxels."""
+        return self.to_points(list(product(*((0, n - 1) for n in self.shape))))
 
     def to_points(self, indices: ArrayLike) -> np.ndarray:
         """Points for array indices of shape ``(..., 3)``."""
@@ -91,8 +101,8 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Source:
-    """What a file said of its acquisition. Nothing here identifies a patient."""
+class ScanSource:
+    """What a scan's file said of its acquisition. Nothing here identifies a patient."""
 
     series: str | None = None
     kernel: str | None = None
@@ -116,7 +126,7 @@ class Image:
 
     array: np.ndarray
     grid: Grid
-    source: Source = field(default_factory=Source)
+    source: ScanSource = field(default_factory=ScanSource)
 
     def with_array(self, array: np.ndarray) -> "Image":
         """Other voxels on the same grid."""
@@ -131,6 +141,22 @@ class Image:
         """Cubic millimetres of non-zero voxels."""
         return int(np.count_nonzero(self.array)) * self.grid.voxel_volume
 
+    def to_sitk(self) -> sitk.Image:
+        """A SimpleITK copy; masks become 8-bit."""
+        result = sitk.GetImageFromArray(_as_numbers(self.array))
+        origin, spacing, direction = _sitk_geometry(self.grid)
+        result.SetOrigin(origin)
+        result.SetSpacing(spacing)
+        result.SetDirection(direction)
+        return result
+
+    def to_nibabel(self) -> Any:
+        """A nibabel image that shares the voxels, with the array's axes reversed."""
+        from nibabel import Nifti1Image
+
+        array = _as_numbers(self.array).T
+        return Nifti1Image(array, RAS_TO_LPS @ self.grid.affine[:, [2, 1, 0, 3]], dtype=array.dtype)
+
 
 @dataclass(frozen=True, eq=False)
 class TimeSeries:
@@ -143,7 +169,7 @@ class TimeSeries:
     exposures: tuple[float, ...] | None = None
     #: Seconds since the first time point; None where unknown.
     times: tuple[float, ...] | None = None
-    source: Source = field(default_factory=Source)
+    source: ScanSource = field(default_factory=ScanSource)
 
     def __iter__(self) -> Iterator[Image]:
         return (Image(self.load(index), self.grid, self.source) for index in range(self.count))
@@ -151,9 +177,9 @@ class TimeSeries:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """What either method returns for one scan."""
+    """The result of a method for one scan."""
 
-    #: On the scan's own grid.
+    #: What was found, as booleans on the scan's own grid.
     mask: Image
     #: The picture that reports draw the mask on: in the scan's frame, and without the face.
     background: Image
@@ -161,10 +187,13 @@ class Segmentation:
     window: tuple[float, float]
     #: The entries of ``result.json``; ``volume_mm3`` is always among them.
     values: dict[str, Any]
-    #: From 0 to 1; quality control shows the highest first.
+    #: How much the result needs a look, from 0 to 1. Quality control shows the highest first.
     doubt: float = 0.0
     #: Sentences for the report, such as that the scan was smoothed.
     notes: tuple[str, ...] = ()
+    #: Further outputs by name. The commands write them as ``<name>.nii.gz`` and ``<name>.csv``.
+    images: dict[str, Image] = field(default_factory=dict)
+    tables: dict[str, "DataFrame"] = field(default_factory=dict)
 
 
 def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
@@ -221,25 +250,6 @@ def reorient(image: Image, like: Grid | None = None) -> Image:
     return Image(image.array.transpose(order), grid, image.source).crop(flips)
 
 
-def to_sitk(image: Image) -> sitk.Image:
-    """A SimpleITK copy; masks become 8-bit."""
-    array = image.array.view(np.uint8) if image.array.dtype == bool else image.array
-    result = sitk.GetImageFromArray(array)
-    origin, spacing, direction = _sitk_geometry(image.grid)
-    result.SetOrigin(origin)
-    result.SetSpacing(spacing)
-    result.SetDirection(direction)
-    return result
-
-
-def from_sitk(image: sitk.Image) -> Image:
-    """A copy of a 3D SimpleITK image."""
-    affine = np.eye(4)
-    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
-    affine[:3, 3] = image.GetOrigin()
-    return Image(sitk.GetArrayFromImage(image), Grid(image.GetSize()[::-1], affine))
-
-
 def resample(
     image: Image,
     grid: Grid,
@@ -256,7 +266,7 @@ def resample(
     is_mask = image.array.dtype == bool
     nearest = nearest or is_mask
     matrix = np.eye(4) if transform is None else np.asarray(transform, float)
-    moving = to_sitk(image)
+    moving = image.to_sitk()
     result = sitk.Resample(
         moving,
         grid.shape[::-1],
@@ -270,6 +280,19 @@ def resample(
     return Image(array.view(bool) if is_mask else array, grid, image.source)
 
 
+def _as_numbers(array: np.ndarray) -> np.ndarray:
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
 def _sitk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:
     direction = (grid.affine[:3, :3] / grid.spacing)[:, ::-1]
     return grid.affine[:3, 3].tolist(), grid.spacing[::-1].tolist(), direction.ravel().tolist()
+
+
+def crop_round(image: Image, points: np.ndarray, margin: float) -> Image:
+    """The part of ``image`` within ``margin`` mm of the box round ``points``; never empty."""
+    indices, extra = image.grid.to_indices(points), margin / image.grid.spacing
+    last = np.asarray(image.grid.shape) - 1
+    low = np.clip(np.floor(indices.min(axis=0) - extra), 0, last).astype(int)
+    high = np.clip(np.ceil(indices.max(axis=0) + extra), 0, last).astype(int)
+    return image.crop(tuple(slice(a, b + 1) for a, b in zip(low, high, strict=True)))

@@ -1,10 +1,13 @@
 """Spread independent jobs over a Dask cluster."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import psutil
 
@@ -25,24 +28,21 @@ _THREAD_VARIABLES = (
 _ONE_AT_A_TIME = threading.RLock()
 
 
-def spread(
+def parallel_map(
     function: Callable[[Any], T],
     jobs: Iterable[Any],
-    *,
     memory_gb: float,
+    label: str,
     scheduler: str | None = None,
-    label: str = "jobs",
-) -> Iterator[tuple[int, T | Exception]]:
-    """Yield ``(index, function(job))`` as jobs finish; a job that fails yields its exception.
+) -> list[T | Exception]:
+    """The result of ``function`` for each job, in order. A job that fails gives its exception.
 
     Without ``scheduler``, a local cluster gets as many processes as have a core and ``memory_gb``
-    each, and a single job runs in this process. Workers import the calling script, which
-    therefore needs an ``if __name__ == "__main__"`` guard.
+    each, and a single job runs in this process.
     """
     jobs = list(jobs)
     if scheduler is None and len(jobs) <= 1:
-        yield from enumerate(_attempt(function, job) for job in jobs)
-        return
+        return [_attempt(function, job) for job in jobs]
 
     from distributed import Client, KilledWorker, as_completed
 
@@ -53,14 +53,24 @@ def spread(
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
         futures = client.map(_attempt, [function] * len(jobs), jobs, pure=False)
-        indices = {future.key: index for index, future in enumerate(futures)}
+        results = {}
         for future in track(as_completed(futures, loop=client.loop), label, total=len(jobs)):
             try:
-                result = future.result()
+                results[future.key] = future.result()
             except KilledWorker:
-                result = MemoryError("The worker died on every attempt; it may be out of memory.")
+                results[future.key] = MemoryError("The worker died; it may be out of memory.")
             future.release()
-            yield indices[future.key], result
+        return [results[future.key] for future in futures]
+
+
+def require_all(results: Iterable[T | Exception]) -> list[T]:
+    """The results of :func:`parallel_map`, or the error of the first job that failed."""
+    finished = []
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+        finished.append(result)
+    return finished
 
 
 def _attempt(function: Callable[[Any], T], job: Any) -> T | Exception:
@@ -89,6 +99,10 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
     }
     with (
         dask.config.set(config),
+        # A new worker would run the user's script again, unless that looks like a package's main.
+        patch.object(
+            sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None), create=True
+        ),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).resolve().parent
 # The wheel carries book/, notebooks/, data_manifest/ and _config.yml under compendium/.
 ROOT = PACKAGE / "compendium" if (PACKAGE / "compendium").is_dir() else PACKAGE.parents[1]
 MANIFEST = ROOT / "data_manifest"
+MODELS = PACKAGE / "pretrained" / "models"
 
 
 def read_measured(name: str) -> dict[str, Any]:

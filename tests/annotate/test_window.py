@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
+from support.icac import TINY
 
+import neurovasc as nv
 from neurovasc.annotate import session
 from neurovasc.annotate.open_scan import Options
 from neurovasc.errors import InputError
@@ -43,14 +45,6 @@ def _scans_without_references(root):
 @needs_napari
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
 def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
-    from neurovasc.icac.settings import QUICK
-    from neurovasc.icac.training.start import untrained
-    from neurovasc.icac.training.train import prepared, train_icac
-    from neurovasc.simulate.head.model import make_atlases
-    from neurovasc.vessels.settings import VesselSettings
-    from neurovasc.vessels.training.samples import sample_cohort
-    from neurovasc.vessels.training.train import train_vessels
-
     _scans_without_references(tmp_path)
     user = Path(__file__).parents[1] / "support/window.py"
     command = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", sys.executable, user, tmp_path]
@@ -66,11 +60,8 @@ def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
         assert sitk.GetArrayFromImage(scan)[sitk.GetArrayFromImage(mask) > 0].min() > 130
         assert (read_mask(row.reference).array & read_mask(row.observer2).array).any()
         assert row.reference_origin == "blank"
-    tiny = QUICK.with_training(epochs=1, training_patches=4, validation_patches=4)
-    start = untrained(tiny.model_copy(update={"shared_epochs": 1}), "quick")
-    with prepared(calcium, start, tmp_path / "work") as cohort:
-        assert all(case.reference_mm3 > 0 for case in cohort.cases.values())
-        assert len(train_icac(cohort, start, tmp_path / "model").weights) == 4
+    training = nv.train_icac(calcium, tmp_path / "networks", preset=TINY)
+    assert (training.scans["reference_mm3"] > 0).all() and len(training.model.weights) == 4
 
     vessels = tmp_path / "vessels_out/annotations.csv"
     table = read_cohort(vessels)
@@ -81,10 +72,7 @@ def test_masks_drawn_with_the_mouse_train_both_models(tmp_path):
     last_seen = np.load(killed.reference.with_name("last_seen.npy"))
     assert read_mask(killed.reference).array.sum() == last_seen > 0
     assert read_labels(killed.region).array.max() == 1
-    settings, atlases = VesselSettings.preset("quick"), make_atlases(1)
-    samples = sample_cohort(vessels, settings, atlases)
-    train_vessels(samples, settings, atlases).model.save(tmp_path / "forest")
-    assert (tmp_path / "forest/model.json").is_file()
+    assert len(nv.train_vessels(vessels, tmp_path / "forest", preset="quick").scans()) == 2
 
 
 def test_without_napari_the_command_names_the_extra(monkeypatch, tmp_path):

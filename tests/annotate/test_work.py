@@ -12,7 +12,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.decisions import usable_rows
 from neurovasc.tables.table import numbers, write_table
@@ -124,7 +124,7 @@ def test_corrections_reach_the_statistics_and_spare_an_independent_reference(sca
 
 def test_the_table_names_the_exposures_and_forgets_removed_subvolumes(tmp_path):
     case, table, out = small_case(1), tmp_path / "cohort.csv", tmp_path / "out"
-    write_time_series(case.series, tmp_path / "scan.nii")
+    write_image(case.series, tmp_path / "scan.nii")
     write_image(case.region, tmp_path / "region.nii")
     table.write_text("id,scan,region\na,scan.nii,region.nii\n")
     options = Options("vessels", exposures="equal")

@@ -51,7 +51,7 @@ def test_the_page_sets_ours_beside_the_published_value(tmp_path):
     for part in ("Table 3, **private**", "| 0.91 ± 0.07 |", "simulated</span> 0.123 |"):
         assert part in row
     assert "(../notebooks/vessels_evaluate.ipynb)" in row
-    assert "{py:func}`~neurovasc.vessels.evaluation.scores.score_vessels`" in row
+    assert "{py:func}`~neurovasc.score_vessels`" in row
 
 
 def test_a_run_that_lacks_a_value_stops_the_build(tmp_path):

@@ -1,8 +1,7 @@
 """The README repeats the headline figures, which must stay those that are stored."""
 
 from neurovasc.io.model import read_model
-from neurovasc.pretrained.shipped import MODELS
-from neurovasc.resources import ROOT, read_measured
+from neurovasc.resources import MODELS, ROOT, read_measured
 
 README = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
 

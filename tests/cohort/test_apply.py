@@ -16,9 +16,8 @@ from support.vessel_cases import SMALL, small_case
 from neurovasc.cli import main
 from neurovasc.io.model import read_model, write_model
 from neurovasc.io.output import is_intact
-from neurovasc.io.write import write_image, write_time_series
-from neurovasc.pretrained import shipped
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.io.write import write_image
+from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
 from neurovasc.simulate.vessels.patients import simulate_vessels
@@ -154,7 +153,7 @@ def test_one_bad_scan_stops_with_a_message_and_no_output(tmp_path, capsys):
 
 def test_one_scan_takes_a_cavity_mask(tmp_path, capsys):
     case = small_case(1)
-    write_time_series(case.series, tmp_path / "scan.nii")
+    write_image(case.series, tmp_path / "scan.nii")
     command = ["vessels", str(tmp_path / "scan.nii"), "-o", str(tmp_path / "out")]
     command += ["--cavity", str(tmp_path / "cavity.nii")]
     assert main(command) == 1
@@ -164,17 +163,32 @@ def test_one_scan_takes_a_cavity_mask(tmp_path, capsys):
     assert "cavity mask has no border" in capsys.readouterr().err
 
 
-def test_a_model_under_its_floor_is_no_default_but_can_be_found(tmp_path, monkeypatch, capsys):
-    write_model(tmp_path / "icac", "icac", {}, {}, default=False)
-    monkeypatch.setattr(shipped, "MODELS", tmp_path)
-    assert main(["icac", "scan.nii", "-o", str(tmp_path / "out")]) == 1
-    assert "--model shipped" in capsys.readouterr().err
-    assert shipped.choose_model("icac", "shipped") == tmp_path / "icac"
+def test_a_script_needs_no_main_guard(study, serial, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, neurovasc as nv\n"
+        "print('started', flush=True)\n"
+        "nv.apply_method('icac', nv.read_cohort(sys.argv[1])[:2], 'out', model='shipped')\n"
+    )
+    command = [sys.executable, script, study / "cohort.csv"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=240) == "started\n"
+    assert (tmp_path / "out/1e5/mask.nii.gz").read_bytes() == serial[1]
+
+
+def test_the_papers_alignment_is_an_option_of_the_command(study, tmp_path, capsys):
+    assert main(icac(study / "0.nii", tmp_path / "out", "--alignment", "skull_base")) == 0
+    ours, papers = (
+        json.loads((at / "result.json").read_bytes()) for at in (study / "alone0", tmp_path / "out")
+    )
+    assert papers["alignment_error_hu"] != ours["alignment_error_hu"]
+    assert papers["volume_mm3"] == pytest.approx(ours["volume_mm3"], rel=0.2)
+    assert main(icac(study / "0.nii", tmp_path / "out", "--alignment", "paper")) == 1
+    assert "skull_base, whole_head" in capsys.readouterr().err
 
 
 def test_thick_slices_need_no_model_to_be_named(tmp_path):
     case = simulate_vessels(1, replace(SMALL, shape=(8, 84, 96), thickness=5.0, motion_mm=0), ())
-    write_time_series(case.series, tmp_path / "scan.nii")
+    write_image(case.series, tmp_path / "scan.nii")
     cavity = write_image(case.cavity, tmp_path / "cavity.nii")
     command = ["vessels", str(tmp_path / "scan.nii"), "-o", str(tmp_path / "out")]
     assert main([*command, "--cavity", str(cavity)]) == 0

@@ -7,10 +7,10 @@ from support.dicom import leaks, save, slices_of, write_dicom
 from support.scans import GRID, assert_same, assert_same_series, dynamic, phantom, save_nifti
 
 from neurovasc.cohort.inspect import inspect_input
-from neurovasc.errors import InputError, RefusedError
+from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.io.scan import read_scan, read_time_series
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import write_table
 
@@ -42,16 +42,17 @@ def test_one_study(tmp_path):
 
 
 def test_time_series_and_the_models_own_limits(tmp_path):
-    path = write_time_series(SERIES, tmp_path / "scan.nii.gz")
+    path = write_image(SERIES, tmp_path / "scan.nii.gz")
     assert "exposures 200, 100, 75" in inspect_input(path).summary
 
-    def refuse(scan):
-        raise RefusedError(f"{scan.grid.spacing[0]:g} mm is too thick.")
-
-    found = inspect_input(path, {"vessels": refuse})
-    assert "vessels: no: 2 mm is too thick" in found.summary and not found.usable
+    thick = dynamic(3, Grid.axial(GRID.shape, (9, 0.8, 0.8)), exposures=(1, 1, 1))
+    found = inspect_input(write_image(thick, tmp_path / "thick.nii"))
+    assert "vessels: no: The scan's voxels are 0.80 x 0.80 x 9.00" in found.summary
+    assert not found.usable
     (tmp_path / "scan.json").unlink()
-    assert "vessels: no: the exposures are unknown" in inspect_input(path).summary
+    assert (
+        "vessels: no: The exposures of the time points are unknown" in inspect_input(path).summary
+    )
 
 
 def test_a_single_scan_has_its_voxels_checked(tmp_path):
@@ -112,14 +113,14 @@ def test_every_row_of_a_table_is_checked(tmp_path):
     write_image(phantom(), tmp_path / "scan.nii")
     write_image(Image(phantom().array > 130, GRID), tmp_path / "mask.nii")
     write_image(phantom(Grid.axial(GRID.shape, 1, (500, 0, 0))), tmp_path / "far.nii")
-    write_time_series(dynamic(3), tmp_path / "4d.nii")
+    write_image(dynamic(3), tmp_path / "4d.nii")
     (tmp_path / "cut.nii").write_bytes((tmp_path / "scan.nii").read_bytes()[:900])
     rows = {
         "a,scan.nii,mask.nii,": "a: ok for icac",
         "b,gone.nii,,": "b: FAILS: scan: there is no such file",
         "c,cut.nii,,": "c: FAILS: scan: the file is truncated",
         "d,scan.nii,far.nii,": "d: FAILS: reference: the mask does not overlap",
-        "e,4d.nii,,": "e: FAILS: scan: the exposures are unknown",
+        "e,4d.nii,,": "e: FAILS: scan: The exposures of the time points are unknown",
         "f,4d.nii,,equal": "f: ok for vessels",
         "g,,,": "g: FAILS: scan: the cell is empty",
     }

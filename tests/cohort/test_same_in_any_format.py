@@ -13,22 +13,15 @@ from support.scans import nifti, save_nifti, turned
 
 from neurovasc.cohort import apply_method
 from neurovasc.cohort.inspect import inspect_input
-from neurovasc.image import TimeSeries, to_sitk
+from neurovasc.image import TimeSeries
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.metrics.overlap import dice
-from neurovasc.pretrained.shipped import MODELS
-from neurovasc.resources import ROOT
+from neurovasc.resources import MODELS, ROOT
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.tables.table import read_table, write_table
-
-
-def model(method):
-    if not (MODELS / method).is_dir():
-        pytest.skip(f"needs the shipped model for {method}")
-    return MODELS / method
 
 
 def assert_no_identifiers(folder):
@@ -41,7 +34,7 @@ def assert_no_identifiers(folder):
 def run(method, path, grid, **options):
     """The numbers and the mask, after a look through every output for planted identifiers."""
     folder = path.parent / "results" / path.name.replace(".", "_")
-    apply_method(method, path, folder, model(method), **options)
+    apply_method(method, path, folder, MODELS / method, **options)
     assert_no_identifiers(folder)
     return json.loads((folder / "result.json").read_bytes()), read_mask(
         folder / "mask.nii.gz", grid
@@ -50,7 +43,7 @@ def run(method, path, grid, **options):
 
 def test_calcium(tmp_path):
     scan = simulate_icac(3, volume=250).scan
-    sitk.WriteImage(to_sitk(scan), tmp_path / "scan.nrrd")
+    sitk.WriteImage(scan.to_sitk(), tmp_path / "scan.nrrd")
     paths = [
         dicom.write_dicom(turned(scan, flips=(-1, 1, -1)), tmp_path / "Zyxwart"),
         save_nifti(scan, tmp_path / "lps.nii"),
@@ -97,7 +90,7 @@ def test_no_identifier_reaches_an_executed_notebook(tmp_path):
     dicom.write_dicom(scan, tmp_path / "export", 3, Modality="MR", PatientID="PID4471908b")
     (output := tmp_path / "output").mkdir()
     write_table(inspect_input(tmp_path / "export").table, table := output / "cohort.csv")
-    parameters = {"input": table, "model": model("icac"), "output_dir": output / "results"}
+    parameters = {"input": table, "model": MODELS / "icac", "output_dir": output / "results"}
     papermill.execute_notebook(
         ROOT / "notebooks/icac_apply.ipynb",
         output / "executed.ipynb",

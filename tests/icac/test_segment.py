@@ -11,12 +11,12 @@ from support.scans import assert_same, turned
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.segment import Prediction, align, predict, segment_icac, summarise
+from neurovasc.icac.segment import Prediction, align, measure_calcium, predict, segment_icac
 from neurovasc.icac.steps.align import Alignment
 from neurovasc.icac.steps.contrast import has_contrast
 from neurovasc.icac.steps.texture import smooth
 from neurovasc.icac.training.start import untrained
-from neurovasc.image import Grid, Image, Source, transform_points
+from neurovasc.image import Grid, Image, ScanSource, transform_points
 from neurovasc.io.write import write_image
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.head.model import make_head
@@ -43,7 +43,7 @@ def aligned(case, model):
 
 @pytest.fixture(scope="module")
 def found(aligned, model):
-    result = summarise(predict(aligned, model), model)
+    result = measure_calcium(predict(aligned, model), model)
     assert 50 < result.mask.volume < (aligned.region.array > 130).sum() * 0.36
     return result
 
@@ -80,7 +80,7 @@ def test_volumes_of_a_known_ball_on_the_left_under_a_scaled_alignment(model):
         "focal": Image(np.full(crop.shape, 0.2), crop),
     }
     dense = replace(known, crop=known.crop.with_array(known.crop.array - 0.5))
-    values = summarise(Prediction(dense, 0.0, dense.crop, members), model).values
+    values = measure_calcium(Prediction(dense, 0.0, dense.crop, members), model).values
     assert values["left_mm3"] == values["volume_mm3"] == pytest.approx(ball.sum() / 8)
     assert values["aligned_mm3"] == pytest.approx(ball.sum() / 8 / 1.05**3, rel=0.03)
     assert values["disputed_mm3"] == values["aligned_mm3"]
@@ -95,7 +95,7 @@ def test_only_a_scan_beyond_the_models_limits_is_smoothed(aligned, model):
         scan = simulate_icac(SEED, volume=150, field=FIELD, protocol=protocol).scan
         prediction = predict(align(scan, model, aligned.alignment), model)
         assert prediction.sigma == 0.6
-        assert "smoothed" in summarise(prediction, model).notes[0]
+        assert "smoothed" in measure_calcium(prediction, model).notes[0]
     before, after, both = (prediction.mask(rule=r).array for r in ("original", "smoothed", "both"))
     assert (before != after).any()
     np.testing.assert_array_equal(both, before & after)
@@ -116,7 +116,7 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
     with pytest.raises(RefusedError, match="arteries are filled"):
         align(plain.scan.with_array(np.where(lumen, 300, plain.scan.array)), model)
     with pytest.raises(RefusedError, match="header says so"):
-        align(replace(plain.scan, source=Source(contrast=True)), model, aligned.alignment)
+        align(replace(plain.scan, source=ScanSource(contrast=True)), model, aligned.alignment)
     heavy = simulate_icac(SEED, volume=1500, field=FIELD, protocol=Protocol(0.6, 3)).scan
     assert not has_contrast(heavy, aligned.alignment.transform, model.course)
 
@@ -124,14 +124,14 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
 def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):
     with pytest.raises(RefusedError, match=r"6\.0 mm thick"):
         align(blur(case.scan, Protocol(0.6, 6)), model, aligned.alignment)
-    overlapping = replace(case.scan, source=Source(slice_thickness=8))
+    overlapping = replace(case.scan, source=ScanSource(slice_thickness=8))
     with pytest.raises(RefusedError, match=r"8\.0 mm thick"):
         align(overlapping, model, aligned.alignment)
     heights = (*range(-40, 24, 4), *range(24, 100, 7))
-    uneven = replace(case.scan, source=Source(positions=heights, slice_thickness=4))
+    uneven = replace(case.scan, source=ScanSource(positions=heights, slice_thickness=4))
     assert align(uneven, model, aligned.alignment).slice_mm == 4
     with pytest.raises(InputError, match="slice missing"):
-        align(replace(case.scan, source=Source(gaps=((-1, 1),))), model, aligned.alignment)
+        align(replace(case.scan, source=ScanSource(gaps=((-1, 1),))), model, aligned.alignment)
 
 
 def test_a_scan_without_a_skull_base_is_refused(model):

@@ -14,7 +14,7 @@ from support.dicom import tilted_grid
 from support.scans import GRID, assert_same, nifti, phantom, save_nifti, turned
 
 from neurovasc.errors import InputError
-from neurovasc.image import PADDING, Grid, Image, to_sitk
+from neurovasc.image import PADDING, Grid, Image
 from neurovasc.io.scan import read_scan, read_time_series
 
 SCAN = phantom()
@@ -32,7 +32,7 @@ def head(air=-1000, brain=35, bone=1100, noise=8):
 @pytest.mark.parametrize("compress", [False, True])
 def test_files_written_by_itk(tmp_path, suffix, compress):
     path = tmp_path / f"scan.{suffix}"
-    sitk.WriteImage(to_sitk(turned(SCAN, (2, 0, 1), (1, -1, 1))), path, compress)
+    sitk.WriteImage(turned(SCAN, (2, 0, 1), (1, -1, 1)).to_sitk(), path, compress)
     assert_same(read_scan(path), SCAN)
 
 
@@ -125,7 +125,7 @@ def test_no_orientation_stops(tmp_path):
 @pytest.mark.parametrize("keep", [0, 0.01, 0.5, 0.995])
 def test_truncated_file_stops(tmp_path, suffix, compress, keep):
     path = tmp_path / f"scan.{suffix}"
-    sitk.WriteImage(to_sitk(SCAN), path, compress)
+    sitk.WriteImage(SCAN.to_sitk(), path, compress)
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * keep)])
     with pytest.raises(InputError, match=rf"scan\.{suffix}: the file is truncated"):

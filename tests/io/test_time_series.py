@@ -12,7 +12,7 @@ from support.dicom import clock, save, time_points_of
 from support.scans import GRID, assert_same_series, dynamic, nifti, save_nifti, turned
 
 from neurovasc.errors import InputError
-from neurovasc.image import PADDING, Grid, to_sitk
+from neurovasc.image import PADDING, Grid
 from neurovasc.io.scan import read_scan, read_time_series
 
 EXPOSURES = (200.0, 100.0, 100.0, 75.0)
@@ -153,7 +153,7 @@ def test_nifti_in_any_order_of_loading(tmp_path, name, array):
 @pytest.mark.parametrize("name", ["scan.nii.gz", "scan.nrrd", "scan.mha"])
 @pytest.mark.parametrize("join", [sitk.JoinSeries, sitk.Compose])
 def test_4d_files_written_by_itk(tmp_path, name, join):
-    sitk.WriteImage(join([to_sitk(image) for image in SERIES]), tmp_path / name, True)
+    sitk.WriteImage(join([image.to_sitk() for image in SERIES]), tmp_path / name, True)
     assert_same_series(read_time_series(tmp_path / name), SERIES)
 
 

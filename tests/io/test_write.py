@@ -4,11 +4,20 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support.scans import GRID, assert_same, assert_same_series, dynamic, nifti, phantom, turned
+from support.scans import (
+    GRID,
+    assert_same,
+    assert_same_series,
+    dynamic,
+    from_sitk,
+    nifti,
+    phantom,
+    turned,
+)
 
-from neurovasc.image import Grid, Image, TimeSeries, from_sitk
+from neurovasc.image import Grid, Image, TimeSeries
 from neurovasc.io.scan import read_time_series
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 
 SCAN = phantom()
 
@@ -39,7 +48,7 @@ def test_the_bytes_depend_on_the_image_alone(tmp_path):
 
 def test_time_series_with_its_sidecar(tmp_path):
     series = dynamic(3, exposures=(200, 100, 75))
-    found = read_time_series(write_time_series(series, tmp_path / "scan.nii.gz"))
+    found = read_time_series(write_image(series, tmp_path / "scan.nii.gz"))
     assert_same_series(found, series)
     assert found.exposures == (200, 100, 75)
 
@@ -48,5 +57,5 @@ def test_a_failure_leaves_the_earlier_file(tmp_path):
     path = write_image(SCAN, tmp_path / "scan.nii.gz")
     before = path.read_bytes()
     with pytest.raises(IndexError):
-        write_time_series(TimeSeries(GRID, 2, [SCAN.array].__getitem__), path)
+        write_image(TimeSeries(GRID, 2, [SCAN.array].__getitem__), path)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from support.brute_force import brute_distances, random_mask
 
-from neurovasc.metrics.distances import Distances, combine_distances, measure_distances
-from neurovasc.metrics.nearest import PointTree
+from neurovasc.metrics.distances import Distances, Surface, combine_distances
+
+
+def measure_distances(first, second, spacing):
+    return Surface(first, spacing).distances(Surface(second, spacing))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -45,12 +47,3 @@ def test_subvolumes_combine_by_maximum_and_cmd_by_mean():
     parts = [Distances(1, 5, 3, 2), Distances(4, 2, 1, 6)]
     assert combine_distances(parts) == (4, 5, 3, 4)
     assert np.isnan(combine_distances([*parts, Distances()])).all()
-
-
-def test_search_equals_scipy_with_clusters_and_repeated_points():
-    rng = np.random.default_rng(0)
-    targets = np.repeat(rng.normal(size=(500, 3)) ** 3, rng.integers(1, 40, 500), axis=0)
-    queries = rng.normal(0, 5, (3000, 3))
-    np.testing.assert_allclose(
-        PointTree(targets).distances(queries), KDTree(targets).query(queries)[0]
-    )

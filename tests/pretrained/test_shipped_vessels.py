@@ -12,11 +12,11 @@ from neurovasc.pretrained.shipped import shipped_model
 from neurovasc.resources import read_measured
 from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.vessels.patients import simulate_vessels
-from neurovasc.vessels.features.paper import feature_names
+from neurovasc.vessels.features.columns import feature_names
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.segment import segment_vessels
 from neurovasc.vessels.steps.cavity import find_cavity
-from neurovasc.vessels.training.start import read_atlases, vessel_start
+from neurovasc.vessels.training.start import read_atlases, starting_point
 
 
 def test_the_shipped_model_segments_a_new_patient():
@@ -63,12 +63,12 @@ def test_the_card_was_measured_on_these_trees():
 
 
 def test_training_builds_on_the_shipped_model_unless_a_preset_is_named():
-    settings, base, _ = vessel_start()
+    settings, base, _ = starting_point()
     assert settings.trees == 100 and "never seen a real 4D CT" in " ".join(base.facts["limits"])
     assert feature_names(settings) == feature_names(base.settings)
-    assert vessel_start("quick")[1] is None
+    assert starting_point("quick")[1] is None
     with pytest.raises(InputError, match="no preset"):
-        vessel_start("papers")
+        starting_point("papers")
 
 
 def test_a_users_atlas_loses_its_face_and_still_finds_a_cavity(tmp_path):

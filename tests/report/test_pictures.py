@@ -17,7 +17,8 @@ from neurovasc.report.pages.viewer import surface, viewer
 from neurovasc.report.style import PREDICTION
 
 SPOT = (12.0, -8.0, 6.0)  # left, front, top
-FACTS = {"id": "<script>alert(1)</script>", "method": "icac", "model": "ab12", "limits": ["A & B"]}
+TITLE = "<script>alert(1)</script>"
+FACTS = {"model": "ab12", "limits": ["A & B"]}
 
 
 def ball(radius=3.0, grid=None):
@@ -78,7 +79,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path, browser, radiu
     mask = ball(radius)
     scan = mask.with_array(mask.array * 400.0)
     found = Segmentation(mask, scan, (0, 500), {"volume_mm3": mask.volume}, 0.5, ("<b>note</b>",))
-    write_scan_report(tmp_path, found, FACTS)
+    write_scan_report(tmp_path, found, TITLE, FACTS)
 
     thumbnail = np.asarray(Pillow.open(tmp_path / "thumbnail.png"))
     assert (thumbnail == ImageColor.getrgb(PREDICTION)).all(axis=-1).any() == (radius > 0)
@@ -86,7 +87,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path, browser, radiu
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     text = page.inner_text("body")
-    assert all(part in text for part in (FACTS["id"], "<b>note</b>", "A & B", "ab12"))
+    assert all(part in text for part in (TITLE, "<b>note</b>", "A & B", "ab12"))
     assert (f"{mask.volume:.1f} mm³" in text) if radius > 0 else ("mask is empty" in text)
     assert page.evaluate("[...document.images].every(i => i.naturalWidth > 0)")
     assert [url for url in requests if not url.startswith("data:")] == [page.url]

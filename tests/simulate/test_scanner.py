@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurovasc.image import Grid, Image
-from neurovasc.simulate.scanner import Protocol, acquire, add_noise, blur
+from neurovasc.simulate.scanner import Protocol, add_noise, blur
 
 FINE = Grid.axial((120, 60, 60), 0.25, (3, -2, 7))
 PROTOCOLS = st.builds(
@@ -54,7 +54,9 @@ def test_noise_falls_with_the_root_of_the_exposure(protocol, exposure):
 def test_a_soft_kernel_has_the_coarser_grain():
     def neighbours(kernel):
         blank = Image(np.zeros(FINE.shape, np.float32), FINE)
-        noise = acquire(blank, Protocol(kernel=kernel), np.random.default_rng(0)).array
+        noise = add_noise(
+            blur(blank, Protocol(kernel=kernel)), Protocol(kernel=kernel), np.random.default_rng(0)
+        ).array
         return np.corrcoef(noise[..., 1:].ravel(), noise[..., :-1].ravel())[0, 1]
 
     assert neighbours("soft") > neighbours("sharp") + 0.15 > 0.15

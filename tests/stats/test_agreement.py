@@ -9,7 +9,7 @@ from statsmodels.stats.anova import anova_lm
 
 from neurovasc.stats.agreement import bland_altman, icc, icc_f_interval, mean_squares, spearman
 from neurovasc.stats.bootstrap import Estimate, resample_counts
-from neurovasc.stats.raters import compare_agreements, measure_agreement
+from neurovasc.stats.raters import measure_agreement
 
 JUDGES = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
 
@@ -27,9 +27,11 @@ def test_shrout_and_fleiss():
 
 def test_the_public_tables(real_data):
     judges = pd.read_csv(real_data / "tables" / "shrout_fleiss_1979.csv", index_col=0)
-    assert measure_agreement(judges, 10).results()["icc"] == pytest.approx(0.2898, abs=5e-5)
+    assert measure_agreement(judges, list(judges), replications=10).results()[
+        "icc"
+    ] == pytest.approx(0.2898, abs=5e-5)
     flow = pd.read_csv(real_data / "tables" / "bland_altman_1986.csv", index_col=0)
-    results = measure_agreement(flow, 10).results()
+    results = measure_agreement(flow, list(flow), replications=10).results()
     assert (results["bias"], results["sd"]) == pytest.approx((-2.1176, 38.7651), abs=5e-5)
 
 
@@ -73,10 +75,10 @@ def test_bland_altman_of_cube_roots():
 def test_two_agreements_each_use_their_own_pairs_on_shared_draws():
     table = pd.DataFrame(skewed(3, n=400), columns=["a", "b"])
     table["noisy"] = (table["a"] * np.random.default_rng(0).gamma(1, 1, 400))[:60]
-    first, second = (measure_agreement(table[["a", other]], 400) for other in ("b", "noisy"))
-    assert (first.results()["n"], second.results()["n"]) == (400, 60)
-    assert (compare_agreements(first, second)["p"] < 0.05).all()
-    assert (compare_agreements(first, first)[["low", "high", "p"]] == [0, 0, 1]).all(axis=None)
+    first, same = (measure_agreement(table, "a,b", c, replications=400) for c in ("a,noisy", "a,b"))
+    assert (first.results()["n"], first.second.results()["n"]) == (400, 60)
+    assert (first.comparison()["p"] < 0.05).all()
+    assert (same.comparison()[["low", "high", "p"]] == [0, 0, 1]).all(axis=None)
 
 
 def test_resamples_have_the_size_of_the_sample_and_do_not_depend_on_their_number():

@@ -12,8 +12,8 @@ from neurovasc.simulate import outcomes
 from neurovasc.stats.bootstrap import resample_counts
 from neurovasc.stats.cox_bootstrap import CoxResampler, bootstrap_cox
 from neurovasc.stats.describe import baseline_table
-from neurovasc.stats.follow_up import FollowUp
-from neurovasc.stats.survival import TIGHT, associate, fit_cox
+from neurovasc.stats.survival import TIGHT, estimate_risk, fit_cox
+from neurovasc.tables.survival import FollowUp
 
 ROSSI = load_rossi()
 
@@ -72,7 +72,7 @@ def test_a_rare_group_fails_as_the_measure_but_does_no_harm_as_a_covariate():
 
 
 def test_forms_of_positive_binary_and_skewed_measures():
-    found = associate(follow(ROSSI, ["race"]), ROSSI[["age", "fin", "prio"]], replications=300)
+    found = estimate_risk(ROSSI, "week", "arrest", "age,fin,prio", ["race"], replications=300)
     assert found.skipped == {("age", "presence"): "is present in everyone"}
     table = found.hazard_ratios().set_index(["measure", "form"])
     for (name, form), row in table.iterrows():
@@ -87,9 +87,9 @@ def test_forms_of_positive_binary_and_skewed_measures():
 
 
 def test_presence_is_left_out_with_a_note_if_too_few_lack_the_measure():
-    measure = ROSSI[["age"]].copy()
-    measure.loc[[3, 4]] = 0  # neither has an event
-    found = associate(follow(ROSSI, []), measure, replications=10)
+    table = ROSSI.copy()
+    table.loc[[3, 4], "age"] = 0  # neither has an event
+    found = estimate_risk(table, "week", "arrest", "age", replications=10)
     assert list(found.hazard_ratios()["form"]) == ["per_sd"]
     assert "no event among the 2 without it" in found.cautions()[0]
 

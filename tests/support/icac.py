@@ -3,9 +3,10 @@
 import numpy as np
 
 from neurovasc.icac.network.settings import NetworkSettings, TrainingSettings
-from neurovasc.icac.settings import CropSettings, IcacSettings
+from neurovasc.icac.settings import SEARCH, CropSettings, IcacSettings
 
 TINY = IcacSettings(
+    alignment=SEARCH,
     crop=CropSettings(shape=(32, 32, 56), spacing=1.0, centre=(0, 5, -4), mirror=True),
     network=NetworkSettings(filters=(4, 4, 4), padding="same", position=True),
     training=TrainingSettings(

@@ -2,6 +2,7 @@
 
 import nibabel
 import numpy as np
+import SimpleITK as sitk
 
 from neurovasc.image import Grid, Image, TimeSeries, reorient
 
@@ -50,3 +51,10 @@ def assert_same_series(found, expected):
     assert found.count == expected.count
     for one, other in zip(found, expected, strict=True):
         assert_same(one, other)
+
+
+def from_sitk(image):
+    affine = np.eye(4)
+    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+    affine[:3, 3] = image.GetOrigin()
+    return Image(sitk.GetArrayFromImage(image), Grid(image.GetSize()[::-1], affine))

@@ -8,7 +8,7 @@ from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import prepare_scan
 from neurovasc.vessels.training.samples import sample_scan
-from neurovasc.vessels.training.train import train_vessels
+from neurovasc.vessels.training.train import train_on_samples
 
 SMALL = PerfusionProtocol(shape=(36, 84, 96), centre=(0, 8, 4), motion_mm=1.0)
 SETTINGS = VesselSettings(trees=10, sample_share=0.5)
@@ -38,4 +38,4 @@ def small_samples(seed):
 
 @cache
 def small_model():
-    return train_vessels([small_samples(seed) for seed in (1, 2, 3)], SETTINGS, []).model
+    return train_on_samples([small_samples(seed) for seed in (1, 2, 3)], SETTINGS, []).model

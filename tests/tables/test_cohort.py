@@ -4,7 +4,7 @@ import pytest
 
 from neurovasc.errors import InputError
 from neurovasc.resources import MANIFEST
-from neurovasc.tables.cohort import is_table, read_cohort, set_aside
+from neurovasc.tables.cohort import is_table, read_cohort, rename_clashes
 from neurovasc.tables.table import write_table
 
 
@@ -54,7 +54,7 @@ def test_a_required_column_must_be_there_and_filled(tmp_path):
 def test_columns_that_only_sound_like_files_reach_the_results_as_typed(tmp_path):
     table = read(tmp_path, "id,region,observer2,reference,status\na,North,12.5,gone.nii,1\n")
     (tmp_path / "out").mkdir()
-    write_table(set_aside(table, ["status"]), tmp_path / "out" / "results.csv")
+    write_table(rename_clashes(table, ["status"]), tmp_path / "out" / "results.csv")
     written = (tmp_path / "out" / "results.csv").read_text().split()
     assert written == ["id,region,observer2,reference,input_status", "a,North,12.5,../gone.nii,1"]
 

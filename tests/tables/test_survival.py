@@ -9,9 +9,10 @@ from lifelines.datasets import load_rossi
 
 from neurovasc.errors import InputError
 from neurovasc.stats.cox_bootstrap import CoxResampler
-from neurovasc.stats.survival import associate
+from neurovasc.stats.raters import read_ratings
+from neurovasc.stats.survival import estimate_risk
 from neurovasc.tables.dates import dates
-from neurovasc.tables.rows import read_ratings, read_rows
+from neurovasc.tables.rows import read_rows
 from neurovasc.tables.survival import SurvivalSpec, read_survival
 
 ROSSI = load_rossi()
@@ -204,7 +205,9 @@ def test_two_tables_are_joined_by_id_and_the_unmatched_listed(load, tmp_path):
 def test_what_would_mislead_the_model_stops_and_names_the_column(load, change, message):
     with pytest.raises(InputError, match=message):
         data = load(ROSSI.assign(**change))
-        associate(data.follow_up, data.measures, replications=2)
+        estimate_risk(
+            data.rows, "week", "arrest", list(data.measures), list(data.variables), replications=2
+        )
 
 
 @pytest.mark.parametrize(

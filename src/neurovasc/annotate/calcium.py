@@ -13,7 +13,7 @@ from neurovasc.annotate.pick import (
     voxels_of,
     within,
 )
-from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac import THRESHOLD_HU
 from neurovasc.icac.steps.midline import Midline
 from neurovasc.image import Image, bounding_box
 

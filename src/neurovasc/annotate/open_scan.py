@@ -2,32 +2,28 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from neurovasc.annotate.calcium import side_volumes
-from neurovasc.annotate.store import MASK, REGION, Saved, read_saved
+from neurovasc.annotate.store import MASK, REGION, AnnotationFacts, read_facts
 from neurovasc.errors import InputError, RefusedError
-from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac import THRESHOLD_HU
 from neurovasc.icac.steps.midline import Midline
-from neurovasc.image import Grid, Image, reorient
+from neurovasc.image import Grid, Image, TimeSeries, reorient
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
-from neurovasc.io.scan import read_scan, read_time_series
-from neurovasc.pretrained.load import load_model
-from neurovasc.pretrained.shipped import choose_model
-
-Method = Literal["vessels", "icac"]
+from neurovasc.methods import METHODS
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the command was asked for."""
+    """The options of ``neurovasc annotate``."""
 
-    method: Method
+    method: str
     mask: Path | None = None
     from_model: bool = False
     model: Path | None = None
@@ -35,38 +31,35 @@ class Options:
     series: str | None = None
 
 
-@dataclass(eq=False)
-class Case:
+class OpenScan:
     """The arrays that the window shows and edits, all upright on one grid."""
 
+    # These are set by `open_row`.
     id: str
     folder: Path
-    #: The scan, for calcium; the WTV and the WTA, for vessels.
-    pictures: dict[str, Image]
     mask: Image
-    #: Subvolumes, for vessels.
-    region: Image | None
-    #: The scan, or its first time point, in the file's axis order, in which masks are saved.
-    original: Image
-    saved: Saved
-    note: str = ""
-    midline: Midline = field(init=False)
+    saved: AnnotationFacts
+    note: str
+    #: The numbered subvolumes, for a method that has them.
+    region: Image | None = None
 
-    def __post_init__(self) -> None:
-        self.midline = Midline(self.original)
+    def __init__(self, original: Image, pictures: dict[str, Image]) -> None:
+        #: The scan, or its first time point, on the file's own grid, on which masks are saved.
+        self.original = original
+        self.pictures = {name: upright(image) for name, image in pictures.items()}
+        self.grid = upright(original).grid
+
+    def marked(self) -> np.ndarray:
+        """The voxels that count as marked."""
+        return self.mask.array != 0
 
     def volumes(self) -> dict[str, float]:
-        """Cubic millimetres marked; for calcium, on each side."""
-        if self.saved.method == "vessels":
-            return {"volume_mm3": self.mask.volume}
-        return side_volumes(self.mask, self.pictures["scan"], self.midline)
+        """The marked volumes in mm³, by name."""
+        return {"volume_mm3": self.mask.volume}
 
     def snapshot(self) -> dict[str, Image]:
         """Copies of what is to be saved, by file name, on the scan's own grid."""
-        marked = self.mask.array != 0
-        if self.saved.method == "icac":  # a brush knows nothing of the 130 HU rule
-            marked &= self.pictures["scan"].array > THRESHOLD_HU
-        arrays = {MASK: marked}
+        arrays = {MASK: self.marked()}
         if self.region is not None:
             arrays[REGION] = self.region.array.copy()
         own = self.original.grid
@@ -74,28 +67,45 @@ class Case:
         return {name: Image(image.array, own) for name, image in turned.items()}
 
 
-def open_case(row: dict[str, Any], folder: Path, options: Options) -> Case:
+class CalciumScan(OpenScan):
+    """A plain CT, in which only voxels above 130 HU count."""
+
+    def __init__(self, scan: Image) -> None:
+        super().__init__(scan, {"scan": scan})
+        self.midline = Midline(scan)
+
+    def marked(self) -> np.ndarray:
+        """A brush knows nothing of the 130 HU rule, so it is applied here."""
+        return super().marked() & (self.pictures["scan"].array > THRESHOLD_HU)
+
+    def volumes(self) -> dict[str, float]:
+        """The volume on each side."""
+        return side_volumes(self.mask, self.pictures["scan"], self.midline)
+
+
+class VesselScan(OpenScan):
+    """A 4D CT, shown as its WTA and WTV."""
+
+    def __init__(self, series: TimeSeries) -> None:
+        from neurovasc.vessels.steps.temporal import temporal_images
+
+        images = temporal_images(series)
+        super().__init__(reorient(images.t0, series.grid), {"WTA": images.wta, "WTV": images.wtv})
+
+
+def open_row(row: dict[str, Any], folder: Path, options: Options) -> OpenScan:
     """Read a row's scan, and resume the work saved in ``folder`` or else make a start.
 
     A start is the ``mask`` option, the model's result, the row's ``reference``, or nothing.
     """
     if row["scan"] is None:
         raise InputError(f"The scan column is empty for {row['id']!r}. Name its scan.")
-    series = row.get("series") or options.series
-    if options.method == "icac":
-        source: Any = read_scan(row["scan"], series=series)
-        original, pictures = source, {"scan": source}
-    else:
-        from neurovasc.vessels.steps.temporal import temporal_images
+    method = METHODS[options.method]
+    source = method.read(row["scan"], row)
+    opened: OpenScan = method.annotation(source)
+    grid = opened.grid
 
-        exposures = row.get("exposures") or options.exposures
-        source = read_time_series(row["scan"], exposures=exposures, series=series)
-        temporal = temporal_images(source)
-        original, pictures = temporal.t0, {"WTA": temporal.wta, "WTV": temporal.wtv}
-    pictures = {name: upright(image) for name, image in pictures.items()}
-    grid = next(iter(pictures.values())).grid
-
-    saved, scan = read_saved(folder), _fingerprint(original)
+    saved, scan = read_facts(folder), _fingerprint(opened.original)
     if saved and (saved.method, saved.scan) != (options.method, scan):
         raise InputError(
             f"{folder} holds the annotation of another scan or method. Name another output folder."
@@ -111,13 +121,14 @@ def open_case(row: dict[str, Any], folder: Path, options: Options) -> Case:
     else:
         mask, origin, note = _start(row, source, grid, options)
         corrects = options.from_model or (given is not None and origin == "model")
-        saved = Saved(
+        saved = AnnotationFacts(
             method=options.method, scan=scan, origin=origin, start=given, corrects=corrects
         )
-    region = None
-    if options.method == "vessels":
-        region = _editable(read_labels(region_file, grid) if region_file else None, grid)
-    return Case(row["id"], folder, pictures, _editable(mask, grid), region, original, saved, note)
+    if method.subvolumes:
+        opened.region = _editable(read_labels(region_file, grid) if region_file else None, grid)
+    opened.id, opened.folder, opened.mask = row["id"], folder, _editable(mask, grid)
+    opened.saved, opened.note = saved, note
+    return opened
 
 
 def _start(
@@ -125,11 +136,12 @@ def _start(
 ) -> tuple[Image | None, str, str]:
     if options.from_model:
         earlier = row.get("corrected") or (None if options.model else row.get("prediction"))
+        method = METHODS[options.method]
         try:
-            mask = read_mask(earlier, grid) if earlier else upright(_segment(row, source, options))
+            mask = earlier or method.segment(source, method.load_model(options.model), row).mask
         except RefusedError as error:
             return None, "blank", f"Started from nothing, for the model refused the scan: {error}"
-        return mask, "model", "Started from the model's result."
+        return read_mask(mask, grid), "model", "Started from the model's result."
     path = options.mask or row.get("reference")
     if path is None:
         return None, "blank", "Started from nothing."
@@ -141,7 +153,7 @@ def _start(
 
 def _came_from_model(mask: Path) -> bool:
     """Whether the files beside a mask say so: --mask must not pass the model off as an observer."""
-    if mask.name == MASK and (saved := read_saved(mask.parent)):
+    if mask.name == MASK and (saved := read_facts(mask.parent)):
         return saved.origin == "model"
     result = mask.with_name("result.json")
     return (
@@ -149,19 +161,6 @@ def _came_from_model(mask: Path) -> bool:
         and result.is_file()
         and "made_from" in json.loads(result.read_bytes())
     )
-
-
-def _segment(row: dict[str, Any], source: Any, options: Options) -> Image:
-    model = load_model(options.method, choose_model(options.method, options.model))
-    if options.method == "icac":
-        from neurovasc.icac.segment import segment_icac
-
-        return segment_icac(source, model).mask
-
-    from neurovasc.vessels.segment import segment_vessels
-
-    cavity = read_mask(row["cavity"]) if row.get("cavity") else None
-    return segment_vessels(source, model, cavity=cavity).mask
 
 
 def upright(image: Image) -> Image:

@@ -8,10 +8,10 @@ from magicgui.widgets import ComboBox, PushButton, RadioButtons, SpinBox
 from napari.utils.notifications import show_info
 
 from neurovasc.annotate import calcium, vessels
-from neurovasc.annotate.open_scan import Case, upright
+from neurovasc.annotate.open_scan import OpenScan, upright
 from neurovasc.annotate.pick import Index, NoPickError, Voxels
+from neurovasc.icac import CALCIUM_WINDOW
 from neurovasc.image import Box, Image
-from neurovasc.report.figures.slices import CALCIUM_WINDOW
 
 _SIDES = "The patient's right is on the left of an axial slice."
 
@@ -23,7 +23,7 @@ def _one_of(label: str, choices: list[str]) -> RadioButtons:
 
 
 class Panel:
-    """What the window asks of a method. ``touch`` reports an edit that napari cannot see."""
+    """A method's controls in the window. ``touch`` reports an edit that napari cannot see."""
 
     hint: str
     tool: RadioButtons
@@ -38,7 +38,7 @@ class Panel:
         """Whether a drag draws, and so does not pan."""
         return False
 
-    def show(self, case: Case) -> None:
+    def show(self, case: OpenScan) -> None:
         """Add the layers that lie under the mask."""
         self.case = case
 
@@ -76,7 +76,7 @@ class CalciumPanel(Panel):
     def draws(self) -> bool:
         return self.tool.value == "Circle"
 
-    def show(self, case: Case) -> None:
+    def show(self, case: OpenScan) -> None:
         super().show(case)
         scan, scale = case.pictures["scan"], case.mask.grid.spacing
         self.viewer.add_image(scan.array, name="scan", scale=scale, contrast_limits=CALCIUM_WINDOW)
@@ -140,7 +140,7 @@ class VesselPanel(Panel):
         """The picture in view, on which the tools work."""
         return self.case.pictures[self.picture.value]
 
-    def show(self, case: Case) -> None:
+    def show(self, case: OpenScan) -> None:
         super().show(case)
         assert case.region is not None
         scale = case.mask.grid.spacing

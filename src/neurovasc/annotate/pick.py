@@ -1,4 +1,4 @@
-"""What the tools share. Each looks only round the click, so a large scan is no slower."""
+"""Helpers of the annotation tools. Each looks only round the click, so it is always quick."""
 
 from collections.abc import Sequence
 

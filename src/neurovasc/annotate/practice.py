@@ -10,7 +10,7 @@ from neurovasc.annotate.pick import NEIGHBOURS, Index, NoPickError, Voxels
 from neurovasc.image import Image
 from neurovasc.metrics.overlap import dice
 
-#: From a click, and whether it is to remove, to the voxels that it picks.
+#: Takes a click and whether it removes, and returns the voxels that it picks.
 Tool = Callable[[Index, bool], Voxels]
 
 

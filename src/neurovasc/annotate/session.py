@@ -7,17 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurovasc.annotate.open_scan import Method, Options
-from neurovasc.annotate.store import TABLE, Store
-from neurovasc.annotate.work import Work
+from neurovasc.annotate.open_scan import Options
+from neurovasc.annotate.store import TABLE, AnnotationStore
+from neurovasc.annotate.work import CohortWork
 from neurovasc.errors import InputError
 from neurovasc.io.model import read_model
-from neurovasc.pretrained.shipped import choose_model
 from neurovasc.tables.cohort import is_table, read_cohort
 
 
 def annotate(
-    method: Method,
+    method: str,
     input: Path | str,
     output_dir: Path | str,
     mask: Path | str | None = None,
@@ -56,7 +55,7 @@ def annotate(
     print(summary(work.store))
 
 
-def start_work(input: Path, output_dir: Path, options: Options) -> Work:
+def start_work(input: Path, output_dir: Path, options: Options) -> CohortWork:
     """Open the first scan of ``input`` that is not finished."""
     if options.mask and options.from_model:
         raise InputError("Start from --mask or from the model, not from both.")
@@ -78,13 +77,13 @@ def start_work(input: Path, output_dir: Path, options: Options) -> Work:
             cohort[name] = cohort[name].replace("", value) if name in cohort else value
     if options.model or (options.from_model and "prediction" not in cohort):
         # A bad model is one error now, not one for every row after its scan has been read.
-        read_model(choose_model(options.method, options.model), options.method)
+        read_model(options.model, options.method)
     # The table of a single scan may be given back, and its work lies beside it.
     own = input.resolve() == output_dir.resolve() / TABLE and list(cohort["id"]) == ["scan"]
-    return Work(Store(output_dir, cohort, single or own), options)
+    return CohortWork(AnnotationStore(output_dir, cohort, single or own), options)
 
 
-def summary(store: Store) -> str:
+def summary(store: AnnotationStore) -> str:
     """How many scans have been annotated, and where their table is."""
     if not (store.root / TABLE).is_file():
         return "Nothing was marked, so nothing was saved."

@@ -13,13 +13,14 @@ from pydantic import BaseModel, ValidationError
 from neurovasc.errors import InputError
 from neurovasc.image import Image
 from neurovasc.io.write import write_image
+from neurovasc.methods import METHODS
 from neurovasc.tables.table import write_table
 
 MASK, REGION = "annotation.nii.gz", "annotation_region.nii.gz"
 FACTS, TABLE, SCAN = "annotation.json", "annotations.csv", "annotation_scan.nii.gz"
 
 
-class Saved(BaseModel):
+class AnnotationFacts(BaseModel):
     """What ``annotation.json`` says of the mask beside it."""
 
     format: Literal[1] = 1
@@ -30,18 +31,18 @@ class Saved(BaseModel):
     origin: str
     #: The digest of the mask that was given to start from.
     start: str | None = None
-    #: It stands in for the model's result.
+    #: Whether it is a correction, which analyses use in place of the model's result.
     corrects: bool = False
     finished: bool = False
     volumes: dict[str, float] = {}
 
 
-def read_saved(folder: Path) -> Saved | None:
+def read_facts(folder: Path) -> AnnotationFacts | None:
     """The facts of the annotation in ``folder``, if there is one."""
     if not (folder / FACTS).is_file() or not (folder / MASK).is_file():
         return None
     try:
-        return Saved.model_validate_json((folder / FACTS).read_bytes())
+        return AnnotationFacts.model_validate_json((folder / FACTS).read_bytes())
     except ValidationError:
         raise InputError(
             f"{folder / FACTS} is damaged, or comes from a later release. Upgrade, or move the "
@@ -49,7 +50,7 @@ def read_saved(folder: Path) -> Saved | None:
         ) from None
 
 
-class Store:
+class AnnotationStore:
     """Writes a cohort's annotations, and ``annotations.csv``, under one folder."""
 
     def __init__(self, root: Path, cohort: pd.DataFrame, single: bool) -> None:
@@ -65,10 +66,10 @@ class Store:
 
     def first_unfinished(self) -> int:
         """The row at which to take up the work."""
-        facts = (read_saved(self.folder(row)) for row in self.rows)
+        facts = (read_facts(self.folder(row)) for row in self.rows)
         return next((i for i, saved in enumerate(facts) if not (saved and saved.finished)), 0)
 
-    def write(self, folder: Path, images: Mapping[str, Image], saved: Saved) -> None:
+    def write(self, folder: Path, images: Mapping[str, Image], saved: AnnotationFacts) -> None:
         """Save one scan's images and facts. A region without subvolumes is no file."""
         self._keep_earlier(folder, [MASK, REGION, FACTS, SCAN])
         # The mask last: work is resumed only from a mask, which must not lack facts or region.
@@ -92,7 +93,7 @@ class Store:
 
     def _cells(self, row: dict[str, Any]) -> dict[str, Any]:
         folder = self.folder(row)
-        if (saved := read_saved(folder)) is None:
+        if (saved := read_facts(folder)) is None:
             return {"reference": row.get("reference"), "annotation": row.get("annotation", "")}
         mask = folder / MASK
         cells: dict[str, Any] = {"reference": row.get("reference")}
@@ -100,7 +101,7 @@ class Store:
         # the model's result leaves an independent reference as it is.
         if saved.finished and (not saved.corrects or row.get("reference") in (None, mask)):
             cells |= {"reference": mask, "reference_origin": saved.origin}
-            if saved.method == "vessels":
+            if METHODS[saved.method].subvolumes:
                 cells["region"] = folder / REGION if (folder / REGION).is_file() else None
         was_reference = row.get("corrected") and row.get("corrected") == row.get("reference")
         if saved.corrects or was_reference:

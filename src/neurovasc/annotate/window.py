@@ -10,10 +10,10 @@ from magicgui.widgets import ComboBox, Container, Label, PushButton
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QSizePolicy
 
-from neurovasc.annotate.panels import CalciumPanel, VesselPanel
 from neurovasc.annotate.pick import NoPickError
-from neurovasc.annotate.work import Work
+from neurovasc.annotate.work import CohortWork
 from neurovasc.errors import InputError
+from neurovasc.methods import METHODS
 from neurovasc.report.style import PREDICTION
 
 SAVE_EVERY_MS = 2000
@@ -21,13 +21,12 @@ _CLICK_PIXELS = 4  # a press that strays no farther is a click, not a drag
 
 
 class Window:
-    """What both methods have: the mask, its volume, saving, and stepping through the scans."""
+    """Shows the mask and its volume, saves, and steps through the scans, for any method."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: CohortWork) -> None:
         self.work = work
         self.viewer = napari.Viewer(title="neurovasc annotate")
-        kind = CalciumPanel if work.options.method == "icac" else VesselPanel
-        self.panel = kind(self.viewer, self.touch)
+        self.panel = METHODS[work.options.method].panel(self.viewer, self.touch)
         self.volumes, self.message = text_label(), text_label()
         scans = [(str(row["id"]), index) for index, row in enumerate(work.store.rows)]
         self.scans = ComboBox(label="Scan", choices=scans)

@@ -2,18 +2,18 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from neurovasc.annotate.open_scan import Case, Options, open_case
-from neurovasc.annotate.store import SCAN, Store
+from neurovasc.annotate.open_scan import OpenScan, Options, open_row
+from neurovasc.annotate.store import SCAN, AnnotationStore
 from neurovasc.errors import InputError
 
 
-class Work:
-    """The open :class:`~neurovasc.annotate.open_scan.Case`, and whether it has unsaved edits.
+class CohortWork:
+    """The open :class:`~neurovasc.annotate.open_scan.OpenScan`, and whether it has unsaved edits.
 
     A scan that was only looked at is not saved: an empty mask would read as "no calcium".
     """
 
-    def __init__(self, store: Store, options: Options) -> None:
+    def __init__(self, store: AnnotationStore, options: Options) -> None:
         self.store, self.options = store, options
         self.changed = False
         self._writer = ThreadPoolExecutor(1)
@@ -60,12 +60,12 @@ class Work:
         self.position, self.case = self._open(position, 1 if position >= self.position else -1)
         self._listed = False
 
-    def _open(self, position: int, step: int) -> tuple[int, Case]:
+    def _open(self, position: int, step: int) -> tuple[int, OpenScan]:
         problems = []
         while 0 <= position < len(self.store.rows):
             row = self.store.rows[position]
             try:
-                case = open_case(row, self.store.folder(row), self.options)
+                case = open_row(row, self.store.folder(row), self.options)
             except InputError as error:
                 problems.append(f"{row['id']}: {error}" if len(self.store.rows) > 1 else str(error))
                 position += step

@@ -17,10 +17,9 @@ from neurovasc.book.single_page import output_html
 from neurovasc.errors import InputError
 from neurovasc.io.output import digest
 from neurovasc.manifest.fetch import data_folder
-from neurovasc.parallel import spread
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.parallel import parallel_map
 from neurovasc.provenance import software
-from neurovasc.resources import MANIFEST, ROOT
+from neurovasc.resources import MANIFEST, MODELS, ROOT
 
 _MARKER = ".neurovasc-book"
 
@@ -71,17 +70,13 @@ def _execute_changed(folder: Path) -> None:
         key, stamp = _key([context, digest(path)]), folder / "executed" / f"{path.stem}.key"
         if not _is_current(stamp, key):
             jobs.append((path, stamp, key, folder / "outputs" / path.stem, cache))
-    failures = []
-    for index, result in spread(_execute, jobs, memory_gb=3, label="notebooks"):
-        if isinstance(result, Exception):
-            failures.append(f"{jobs[index][0].stem}: {result}")
-        else:
-            print(f"{jobs[index][0].stem}: {result:.0f} s", flush=True)
+    results = zip(jobs, parallel_map(_execute, jobs, 3, "notebooks"), strict=True)
+    failures = [f"{path.stem}: {error}" for (path, *_), error in results if error]
     if failures:
         raise InputError("\n\n".join(failures))
 
 
-def _execute(job: tuple[Path, Path, str, Path, Path]) -> float:
+def _execute(job: tuple[Path, Path, str, Path, Path]) -> None:
     path, stamp, key, outputs, cache = job
     started = time.monotonic()
     stamp.unlink(missing_ok=True)
@@ -90,7 +85,7 @@ def _execute(job: tuple[Path, Path, str, Path, Path]) -> float:
     notebook = execute_notebook(path, {"output_dir": str(outputs)})
     nbformat.write(notebook, stamp.with_suffix(".ipynb"))
     stamp.write_text(key, encoding="utf-8")
-    return time.monotonic() - started
+    print(f"{path.stem}: {time.monotonic() - started:.0f} s", flush=True)
 
 
 def _stage(folder: Path) -> Path:
@@ -106,7 +101,6 @@ def _stage(folder: Path) -> Path:
         nbformat.write(notebook, source / "notebooks" / path.name)
     shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
     for name, text in generated_pages(folder / "outputs").items():
-        (source / "book" / name).parent.mkdir(exist_ok=True)
         (source / "book" / name).write_text(text, encoding="utf-8")
     return source
 

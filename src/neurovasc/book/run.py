@@ -74,13 +74,6 @@ class Run:
             "figures": [],
         }
 
-    @property
-    def work(self) -> Path:
-        """A hidden folder for checkpoints, which outlasts a failed run."""
-        folder = self._staging.target / f".{self.name}.work"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
-
     def say(self, text: str, /, **values: Any) -> None:
         """Show Markdown, with ``{name}`` fields filled in as plain text."""
         html = MarkdownIt("commonmark", {"html": False}).render(text)
@@ -137,7 +130,7 @@ def _paths(value: Any) -> list[Path]:
 
 
 def _mask_digests(cohort: Path) -> dict[str, dict[str, str]]:
-    """By id and column. Scans may be terabytes, and results and models hold their digests."""
+    """The digest of each mask, by id and column. Results and models hold those of the scans."""
     rows = read_cohort(cohort).drop(columns="scan", errors="ignore").to_dict("records")
     return {
         row["id"]: {key: digest(at) for key, at in row.items() if _paths(at) and at.is_file()}

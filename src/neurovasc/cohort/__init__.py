@@ -1,106 +1,138 @@
 """Apply a method to one scan or to every row of a cohort table. Command and notebook call this."""
 
+import os
 import uuid
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from neurovasc.cohort.scan_job import Method, ScanJob, process_scan
+from neurovasc.cohort.scan_job import ScanJob, process_scan
 from neurovasc.errors import InputError, describe_failure
+from neurovasc.io.exposures import Exposures
 from neurovasc.io.model import read_model
 from neurovasc.io.output import output_folder
-from neurovasc.parallel import spread
-from neurovasc.pretrained.shipped import choose_model
+from neurovasc.methods import METHODS, Method, find_method
+from neurovasc.parallel import parallel_map
 from neurovasc.report.pages.quality import write_quality_page
-from neurovasc.tables.cohort import is_table, read_cohort, set_aside
-from neurovasc.tables.table import write_table
+from neurovasc.tables.cohort import is_table, read_cohort, rename_clashes
+from neurovasc.tables.table import TableLike, write_table
 
-#: What a worker needs for one scan of the papers' sizes.
-MEMORY_GB = {"vessels": 3.0, "icac": 2.0}
-
-_VOLUMES = {"vessels": ["volume_mm3"], "icac": ["volume_mm3", "left_mm3", "right_mm3"]}
+_OUTPUTS = ["results.csv", "quality.html"]
 
 
 def apply_method(
-    method: Method,
-    input: Path | str,
+    method: str,
+    input: TableLike,
     output_dir: Path | str,
     model: Path | str | None = None,
     series: str | None = None,
-    exposures: str | None = None,
+    exposures: Exposures = None,
     scheduler: str | None = None,
     cavity: Path | str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Segment a scan or a cohort, and return one row of results for each scan.
+    """Segment a scan or a cohort and write the results, as the method's command does.
 
-    A single scan that cannot be used raises :class:`~neurovasc.errors.InputError`. In a cohort it
-    becomes a row with ``status`` "failed" and its ``reason``, and the others finish. Scans whose
-    results are up to date are skipped. A table's ``series`` and ``exposures`` cells take
-    precedence over the arguments. ``cavity`` is a mask of one scan's cranial cavity, for
-    vessels; a table has a column of that name.
+    Parameters
+    ----------
+    method
+        ``"icac"`` or ``"vessels"``.
+    input
+        The path of one scan, or a cohort table with ``id`` and ``scan``.
+    output_dir
+        Gets ``mask.nii.gz``, ``result.json`` and ``report.html``; for a cohort in ``<id>/``,
+        beside ``results.csv`` and ``quality.html``. Scans that are up to date are skipped.
+    model
+        A model folder. By default the shipped model.
+    scheduler
+        The address of a Dask scheduler. By default this machine's cores share the scans.
+    series, exposures, cavity, **options
+        The options of the method's command. A table's column of the same name takes precedence.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each scan, with its volumes and the path of its ``prediction``. In a cohort, a
+        scan that cannot be used has the ``status`` "failed" and a ``reason``; alone, it raises.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> cohort = nv.simulate_cohort("icac", "heads", count=3)
+    >>> nv.apply_method("icac", cohort, "calcium")["status"].tolist()
+    ['ok', 'ok', 'ok']
     """
-    input, output_dir = Path(input).absolute(), Path(output_dir).resolve()
-    model = choose_model(method, model)
-    read_model(model, method)  # a bad model is one error, not one for every row
-    run = uuid.uuid4().hex
+    record = find_method(method)
+    if not isinstance(input, str | os.PathLike | pd.DataFrame):
+        raise InputError(
+            f"apply_method takes a path or a table, not a {type(input).__name__}. Give an image "
+            f"in memory to segment_{method}, or save it with write_image."
+        )
+    options |= {"series": series, "exposures": exposures, "cavity": cavity}
+    options = _checked_options(record, options, is_table(input))
+    output_dir, run = Path(output_dir).resolve(), uuid.uuid4().hex
+    model = read_model(model, method).folder  # a bad model is one error, not one for every row
 
     def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
-        options = (row.get("series") or series, row.get("exposures") or exposures)
-        mask = row.get("cavity") if method == "vessels" else None
-        return ScanJob(method, row["id"], row["scan"], folder, model, *options, mask, run)
+        own = {
+            option.name: row.get(option.name) or options.get(option.name)
+            for option in record.options
+        }
+        return ScanJob(method, row["id"], row["scan"], folder, model, own, run)
 
     if not is_table(input):
-        if not input.exists():
-            raise InputError(f"{input} does not exist. Check the path.")
-        mask = Path(cavity).absolute() if cavity else None
-        job = make_job({"id": "scan", "scan": input, "cavity": mask}, output_dir)
-        return pd.DataFrame([{"id": job.id, "scan": input} | _row(job, _process(job))])
+        job = make_job({"id": "scan", "scan": Path(input).absolute()}, output_dir)
+        return pd.DataFrame([{"id": job.id, "scan": job.scan} | _row(job, process_scan(job))])
 
-    if cavity:
-        raise InputError(f"{input} is a table. Name each scan's mask in a cavity column.")
     table = read_cohort(input, require=["scan"])
-    jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
-    names = ["results.csv", "quality.html"]
-    if table["id"].str.lower().isin(names).any():
-        raise InputError(f"{input}: {' and '.join(names)} are outputs, and cannot be ids.")
-    with output_folder(output_dir, f"{method} cohort", [input], names) as folder:
-        done = spread(
-            _process, jobs, memory_gb=MEMORY_GB[method], scheduler=scheduler, label="scans"
+    if table["id"].str.lower().isin(_OUTPUTS).any():
+        raise InputError(
+            f"{' and '.join(_OUTPUTS)} are outputs, and cannot be ids. Rename the row."
         )
-        found = [result for _, result in sorted(done, key=lambda pair: pair[0])]
+    jobs = [make_job(row, output_dir / row["id"]) for row in table.to_dict("records")]
+    inputs = [] if isinstance(input, pd.DataFrame) else [Path(input)]
+    with output_folder(output_dir, f"{method} cohort", inputs, _OUTPUTS) as folder:
+        found = parallel_map(process_scan, jobs, record.memory_gb, "scans", scheduler)
         added = pd.DataFrame(map(_row, jobs, found), index=table.index)
-        table = _with_options(table, jobs, found)
-        results = pd.concat([set_aside(table, list(added)), added], axis="columns")
+        table = _with_reading_options(table, jobs, found)
+        results = pd.concat([rename_clashes(table, list(added)), added], axis="columns")
         write_table(results, folder / "results.csv")
         write_quality_page(folder, results)
     return results
 
 
-def _process(job: ScanJob) -> dict[str, Any]:
-    if job.scan is None:
-        raise InputError("The scan column is empty in this row.")
-    if not job.scan.exists():
-        raise InputError(f"{job.scan} does not exist. A table's paths are relative to the table.")
-    if job.cavity and not job.cavity.is_file():
-        raise InputError(f"{job.cavity} does not exist. Correct the path, or give no cavity mask.")
-    return process_scan(job)
+def _checked_options(method: Method, given: dict[str, Any], for_table: bool) -> dict[str, Any]:
+    """The options that are set, as a table's cells would hold them."""
+    types, checked = {option.name: option.type for option in method.options}, {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name not in types:
+            raise InputError(f"{method.name} has no option {name}. It has {', '.join(types)}.")
+        if types[name] is Path and for_table:
+            raise InputError(f"The input is a table. Name each scan's file in a {name} column.")
+        text = ",".join(map(str, value)) if np.ndim(value) else str(value)
+        checked[name] = Path(text).absolute() if types[name] is Path else text
+    return checked
 
 
-def _with_options(table: pd.DataFrame, jobs: list[ScanJob], found: list[Any]) -> pd.DataFrame:
+def _with_reading_options(table: pd.DataFrame, jobs: list[ScanJob], found: list) -> pd.DataFrame:
     """Name each row's series and exposures, so that later steps read the very same scan."""
-    chosen = [result.get("series") if isinstance(result, dict) else None for result in found]
-    options = {
-        "series": [job.series or own or "" for job, own in zip(jobs, chosen, strict=True)],
-        "exposures": [job.exposures or "" for job in jobs],
-    }
-    return table.assign(**{name: cells for name, cells in options.items() if any(cells)})
+    rows = []
+    for job, result in zip(jobs, found, strict=True):
+        chosen = (
+            {} if isinstance(result, Exception) else METHODS[job.method].keywords("read", result)
+        )
+        rows.append(chosen | METHODS[job.method].keywords("read", job.options))
+    return table.assign(**pd.DataFrame(rows, index=table.index).fillna(""))
 
 
 def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
-    columns = [*_VOLUMES[job.method], "doubt"]
+    columns = [*METHODS[job.method].columns, "doubt"]
     if isinstance(result, Exception):
-        reason = describe_failure(result, vars(job))
+        reason = describe_failure(result, vars(job) | job.options)
         outcome: dict[str, Any] = {"status": "failed", "reason": reason, "prediction": None}
         return outcome | dict.fromkeys(columns, float("nan")) | {"method_notes": ""}
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurovasc.cohort.survey import Finding, ModelChecks, examine, survey, without_path
+from neurovasc.cohort.survey import Finding, examine, survey, without_path
 from neurovasc.errors import InputError
 from neurovasc.image import TimeSeries
 from neurovasc.io.dicom.choose import known_kernel
@@ -16,16 +16,16 @@ from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.time_points import find_time_series
 from neurovasc.io.formats import open_volume
 from neurovasc.io.mask import check_place
+from neurovasc.methods import METHODS
 from neurovasc.progress import track
 from neurovasc.tables.cohort import is_table, read_cohort
 
-_METHODS = ("icac", "vessels")
 _CAVEAT = "Anatomy is judged only when a method runs, so it may still refuse a scan."
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """What `inspect_input` found."""
+    """The report on an input, and the cohort table drafted from it."""
 
     #: Plain text, without paths or anything that identifies a patient.
     summary: str
@@ -35,16 +35,15 @@ class Inspection:
     usable: bool
 
 
-def inspect_input(path: str | Path, checks: ModelChecks | None = None) -> Inspection:
+def inspect_input(path: str | Path) -> Inspection:
     """Inspect one scan, a folder or zip of many, or every row of a cohort table.
 
-    ``checks`` add what the methods' models refuse. Many scans are judged from their headers; of a
-    single one the voxels are checked too.
+    Many scans are judged from their headers; of a single one the voxels are checked too.
     """
-    path, checks = Path(path).absolute(), checks or {}
+    path = Path(path).absolute()
     if is_table(path):
-        return _check_table(path, checks)
-    findings = survey(path, checks)
+        return _check_table(path)
+    findings = survey(path)
     digits = max(3, len(str(len(findings))))
     named = {f"scan{number:0{digits}}": found for number, found in enumerate(findings, 1)}
     if len(findings) == 1:
@@ -55,7 +54,7 @@ def inspect_input(path: str | Path, checks: ModelChecks | None = None) -> Inspec
         for name, found in named.items():
             lines += ["", name, *(f"  {line}" for line in _describe(found))]
         counts = Counter(method for found in findings for method in found.methods)
-        lines += ["", *(f"{m} can use {counts[m]} of {len(findings)}." for m in _METHODS)]
+        lines += ["", *(f"{m} can use {counts[m]} of {len(findings)}." for m in METHODS)]
     table = pd.DataFrame([_draft_row(name, found) for name, found in named.items()])
     usable = any(found.methods for found in findings)
     return Inspection("\n".join(lines + [_CAVEAT] * usable), table, usable)
@@ -71,7 +70,7 @@ def _check_voxels(found: Finding) -> None:
 
 def _describe(found: Finding) -> list[str]:
     lines = _list_series(found.study) if found.study else []
-    for method in _METHODS:
+    for method in METHODS:
         problem = found.problems.get(method)
         lines.append(f"{method}: no: {problem}" if problem else f"{method}: yes")
         if method in found.scans:
@@ -152,18 +151,18 @@ def _draft_row(name: str, found: Finding) -> dict[str, Any]:
 
 def _why_not(found: Finding) -> str:
     """The problem of the method that the scan was meant for, as far as that can be told."""
-    problems = [found.problems[method] for method in found.scans or _METHODS]
+    problems = [found.problems[method] for method in found.scans or METHODS]
     telling = [
         text for text in problems if "scan is needed" not in text and "points is needed" not in text
     ]
     return " ".join(dict.fromkeys(telling or problems))
 
 
-def _check_table(path: Path, checks: ModelChecks) -> Inspection:
+def _check_table(path: Path) -> Inspection:
     table = read_cohort(path)
     lines, failed, counts = [], 0, Counter[str]()
     for row in track(table.to_dict("records"), "rows"):
-        methods, problems, notes = _check_row(row, checks)
+        methods, problems, notes = _check_row(row)
         counts.update(methods)
         failed += bool(problems)
         verdict = (
@@ -174,15 +173,15 @@ def _check_table(path: Path, checks: ModelChecks) -> Inspection:
         lines.append(f"{row['id']}: " + "; ".join([verdict, *notes]))
     lines += ["", f"{len(table) - failed} of {len(table)} rows pass, judged from their headers."]
     if "scan" in table:
-        lines += [*(f"{method} can use {counts[method]}." for method in _METHODS), _CAVEAT]
+        lines += [*(f"{method} can use {counts[method]}." for method in METHODS), _CAVEAT]
     return Inspection("\n".join(lines), None, not failed)
 
 
-def _check_row(row: dict[str, Any], checks: ModelChecks) -> tuple[list[str], list[str], list[str]]:
+def _check_row(row: dict[str, Any]) -> tuple[list[str], list[str], list[str]]:
     """The methods that can use the row, its problems, and remarks."""
     methods, problems, notes, grid = [], [], [], None
     if row.get("scan"):
-        found = examine(row["scan"], checks, row.get("series"), row.get("exposures"))
+        found = examine(row["scan"], row)
         methods = found.methods
         problems += [] if methods else [f"scan: {_why_not(found)}"]
         # A study may hold a scan for each method, and then a mask may belong to either.

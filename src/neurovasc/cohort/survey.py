@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from os.path import commonpath
 from pathlib import Path
+from typing import Any
 
 from neurovasc.errors import InputError
 from neurovasc.image import TimeSeries
@@ -16,10 +17,8 @@ from neurovasc.io.dicom.stacks import Stack, Study, group
 from neurovasc.io.dicom.studies import find_studies
 from neurovasc.io.formats import is_volume_file, open_volume, stem
 from neurovasc.io.scan import open_scan, read_time_series
+from neurovasc.methods import METHODS, Method
 from neurovasc.progress import track
-
-#: For each method, a function that raises `InputError` for headers that its model refuses.
-ModelChecks = Mapping[str, Callable[[TimeSeries], None]]
 
 _MASK_NAME = re.compile(
     r"mask|segment|(?<![a-z])(segs?(?![a-z])|label)|reference|observer|region|cavity|truth|probab"
@@ -43,21 +42,18 @@ class Finding:
         """The methods that can use it."""
         return [method for method in self.scans if method not in self.problems]
 
-    def attempt(self, method: str, read: Callable[[], TimeSeries], checks: ModelChecks) -> None:
-        """Record what ``read`` gives, and why the method cannot use it, if so."""
+    def attempt(self, method: Method, read: Callable[[], TimeSeries]) -> None:
+        """Record what ``read`` gives, and why the method's shipped model cannot use it, if so."""
         try:
-            scan = self.scans[method] = read()
-            if method in checks:
-                checks[method](scan)
-            if method == "icac" and scan.source.contrast:
-                raise InputError("the header records contrast. Use a series without.")
-            if method == "vessels" and scan.exposures is None:
-                raise InputError(
-                    "the exposures are unknown. Give them, or 'equal', with --exposures, in an "
-                    "exposures column or in a JSON sidecar."
-                )
+            self.scans[method.name] = read()
+            method.check_header(self.scans[method.name], _shipped(method))
         except InputError as error:
-            self.problems[method] = without_path(error, self.path)
+            self.problems[method.name] = without_path(error, self.path)
+
+
+@cache
+def _shipped(method: Method) -> Any:
+    return method.load_model(None)
 
 
 def without_path(error: InputError, path: Path) -> str:
@@ -65,40 +61,39 @@ def without_path(error: InputError, path: Path) -> str:
     return re.sub(rf"^{re.escape(str(path))}[^:]*: ", "", str(error))
 
 
-def examine(
-    path: Path, checks: ModelChecks, series: str | None = None, exposures: str | None = None
-) -> Finding:
-    """What the methods would read, given this path and these options."""
-    finding = Finding(path, series or "")
-    finding.attempt("icac", partial(open_scan, path, series), checks)
-    finding.attempt("vessels", partial(read_time_series, path, exposures, series), checks)
+def examine(path: Path, options: Mapping[str, Any] | None = None) -> Finding:
+    """Open a path as each method would, with the ``options`` of a cohort's row."""
+    finding = Finding(path)
+    for method in METHODS.values():
+        reader = read_time_series if method.time_series else open_scan
+        finding.attempt(method, partial(reader, path, **method.keywords("read", options or {})))
     return finding
 
 
-def survey(path: Path, checks: ModelChecks) -> list[Finding]:
+def survey(path: Path) -> list[Finding]:
     """Every DICOM study and every image file that is no mask, in zips and subfolders too."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder. Check the path.")
     if not path.is_dir():
-        return [examine(path, checks)] if is_volume_file(path) else list(_studies(path, checks))
+        return [examine(path)] if is_volume_file(path) else list(_studies(path))
     files = [path / member.name for member in list_members(path)]
     findings: list[Finding] = []
     studies, damages = find_studies(path)
     if studies or damages:
-        findings += _studies(path, checks)
+        findings += _studies(path)
     for archive in track([file for file in files if file.suffix.lower() == ".zip"], "zips"):
         try:
-            findings += _studies(archive, checks)
+            findings += _studies(archive)
         except InputError:
-            findings.append(examine(archive, checks))
+            findings.append(examine(archive))
     images = [file for file in files if is_volume_file(file) and not _is_mask(file)]
     for together in track(group(images, lambda file: file.parent), "folders"):
-        whole = examine(together[0].parent, checks) if _may_be_time_points(together) else None
-        if whole and "vessels" in whole.scans:
+        whole = examine(together[0].parent) if _may_be_time_points(together) else None
+        if whole and any(scan.count > 1 for scan in whole.scans.values()):
             findings.append(whole)
         else:
-            findings += [examine(file, checks) for file in together]
-    return findings or list(_studies(path, checks))  # which stops, saying that nothing is here
+            findings += [examine(file) for file in together]
+    return findings or list(_studies(path))  # which stops, saying that nothing is here
 
 
 def _is_mask(file: Path) -> bool:
@@ -115,7 +110,7 @@ def _may_be_time_points(files: list[Path]) -> bool:
     )
 
 
-def _studies(path: Path, checks: ModelChecks) -> Iterator[Finding]:
+def _studies(path: Path) -> Iterator[Finding]:
     studies = dicom.studies_in(path)
     folders = [{str(Path(member.name).parent) for member in study.members} for study in studies]
     # How many studies have files in or under each folder.
@@ -126,8 +121,9 @@ def _studies(path: Path, checks: ModelChecks) -> Iterator[Finding]:
         home = Path(commonpath(own)) if path.is_dir() else Path()
         finding = Finding(path, study=study)
         chosen: list[Stack] = []
-        finding.attempt("icac", partial(_open_scan, path, study, chosen), checks)
-        finding.attempt("vessels", partial(_open_time_series, path, study, chosen), checks)
+        for method in METHODS.values():
+            reader = _open_time_series if method.time_series else _open_scan
+            finding.attempt(method, partial(reader, path, study, chosen))
         key = study.key if under[home] > 1 else ""
         finding.series = "-".join(filter(None, [key, "+".join(stack.name for stack in chosen)]))
         finding.path = path / home

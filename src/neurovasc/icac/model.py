@@ -24,30 +24,34 @@ _IN_USE = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class IcacModel:
-    """All that :func:`~.segment.segment_icac` needs. Without weights, a start for training."""
+    """A calcium model: the settings, the networks' weights, and the reference head."""
 
     settings: IcacSettings
     #: Each network's arrays, under the name of its loss.
     weights: dict[str, dict[str, np.ndarray]]
-    #: In the head frame.
+    #: The head that scans are aligned to. Its points are the "head frame".
     reference: Image
     #: ``(n, 3)`` points along the reference's left carotid, from the petrous segment up, in mm.
     course: np.ndarray
     #: The model card: training data, seed, measured accuracy, and ``limits`` as sentences.
     facts: dict[str, Any] = field(default_factory=dict)
-    #: Of the folder that it was loaded from.
+    #: SHA-256 of the model's card; None for a model that was never saved.
     digest: str | None = None
 
     @classmethod
-    def load(cls, folder: Path | str) -> "IcacModel":
-        """Open a model folder."""
+    def load(cls, folder: "IcacModel | Path | str | None" = None) -> "IcacModel":
+        """Open a model folder, by default the shipped one. A model is returned as it is."""
+        if isinstance(folder, IcacModel):
+            return folder
         stored = read_model(folder, "icac")
+        # Models of version 0.1.0 lack this setting, and never applied the paper's 300 HU rule.
+        stored.card["settings"].get("alignment", {}).setdefault("max_error_hu", None)
         try:
             settings = IcacSettings.model_validate(stored.card["settings"])
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(
-                f"{Path(folder) / 'model.json'} has settings that this release cannot use "
+                f"{stored.folder / 'model.json'} has settings that this release cannot use "
                 f"({'.'.join(map(str, first['loc']))}: {first['msg']}). "
                 "Restore the file, or upgrade neurovasc."
             ) from None

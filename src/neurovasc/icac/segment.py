@@ -1,22 +1,25 @@
 """Segment the calcium of one scan: align, predict, and go back to the scan's own voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac.settings import SEARCH
 from neurovasc.icac.steps.align import Alignment, align_scan, crop_scan
-from neurovasc.icac.steps.checks import box_round, check_scan
+from neurovasc.icac.steps.checks import box_holding, check_scan
 from neurovasc.icac.steps.texture import Texture, measure_texture, smooth
 from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
+from neurovasc.io.formats import ImageLike
+from neurovasc.io.scan import read_scan
 
 #: Where the output must exceed 130 HU: before smoothing, after it, or both (appendix E4).
 Rule = Literal["original", "smoothed", "both"]
 
-WINDOW = (-385.0, 465.0)  # level 40 and width 850, as in appendix E3
 # Head-frame y in mm; the eyes and the nose lie in front of it.
 _FACE_Y = -40
 
@@ -25,10 +28,10 @@ _FACE_Y = -40
 class AlignedScan:
     """A scan that passed the checks, with the crop that the networks see."""
 
-    #: As it was given.
+    #: The scan in its own axis order.
     scan: Image
     alignment: Alignment
-    #: In the head frame, with the network's margin.
+    #: The scan resampled in the head frame, with the network's margin.
     crop: Image
     #: The part of the scan that holds the crop, with its axes in axial order.
     region: Image
@@ -55,12 +58,12 @@ class AlignedScan:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """The ensemble's answer, in the head frame."""
+    """The ensemble's probabilities of calcium, in the head frame."""
 
     aligned: AlignedScan
     #: The smoothing that was applied, in pixels.
     sigma: float
-    #: What the networks were given.
+    #: The crop after that smoothing, which is what the networks saw.
     smoothed: Image
     #: Each network's probabilities, under the name of its loss.
     members: dict[str, Image]
@@ -86,9 +89,36 @@ class Prediction:
         return self.aligned.to_scan(self.probability(rule=rule).array > cut_off)
 
 
-def segment_icac(scan: Image, model: IcacModel) -> Segmentation:
-    """The calcium in both intracranial carotids. Raises ``RefusedError`` for an unfit scan."""
-    return summarise(predict(align(scan, model), model), model)
+def segment_icac(
+    scan: ImageLike, model: IcacModel | Path | str | None = None, *, alignment: str | None = None
+) -> Segmentation:
+    """Find the calcium in both intracranial carotid arteries of a plain head CT.
+
+    Parameters
+    ----------
+    scan
+        A path or a 3D image in Hounsfield units, in any orientation.
+    model
+        A model or its folder. By default the shipped model.
+    alignment
+        ``"search"``, or the paper's ``"skull_base"`` or ``"whole_head"``. By default the model's.
+
+    Returns
+    -------
+    Segmentation
+        The ``mask``, and ``volume_mm3``, ``left_mm3`` and ``right_mm3`` among its ``values``. A
+        scan with contrast, too thick slices or no skull base raises ``RefusedError``.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> found = nv.segment_icac(nv.simulate_icac(1, volume=200).scan.to_sitk())
+    >>> 100 < found.values["volume_mm3"] < 400
+    True
+    """
+    model = IcacModel.load(model)
+    model = replace(model, settings=model.settings.with_alignment(alignment))
+    return measure_calcium(predict(align(read_scan(scan), model), model), model)
 
 
 def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> AlignedScan:
@@ -97,7 +127,7 @@ def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> 
     alignment = alignment or align_scan(axial, model.reference, settings.alignment)
     step = check_scan(axial, alignment.transform, model.course, settings.thickest_mm)
     crop = crop_scan(axial, alignment, settings.crop.grid(settings.network.margin))
-    box = box_round(axial.grid, settings.crop.grid(), alignment.transform)
+    box = box_holding(axial.grid, settings.crop.grid(), alignment.transform)
     return AlignedScan(scan, alignment, crop, axial.crop(box), box, measure_texture(crop), step)
 
 
@@ -128,7 +158,7 @@ def threshold_baseline(aligned: AlignedScan, model: IcacModel, radius: float = 4
     return aligned.to_scan(mask)
 
 
-def summarise(prediction: Prediction, model: IcacModel) -> Segmentation:
+def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
     """The mask, its volumes, and what a reader should know about them."""
     aligned, settings = prediction.aligned, model.settings
     found = prediction.probability().array > settings.cut_off
@@ -164,8 +194,11 @@ def summarise(prediction: Prediction, model: IcacModel) -> Segmentation:
         if measure_texture(prediction.smoothed).exceeds(settings):
             doubt = max(doubt, 0.8)
             notes.append("It still is after smoothing. A softer reconstruction would be better.")
+    if aligned.alignment.score < (SEARCH.min_score or 0):  # the paper's rule lets this pass
+        doubt = 1.0
+        notes.append("The skull base hardly matches the reference: the alignment may have failed.")
     return Segmentation(
-        aligned.to_scan(found), _without_face(aligned), WINDOW, values, doubt, tuple(notes)
+        aligned.to_scan(found), _without_face(aligned), CALCIUM_WINDOW, values, doubt, tuple(notes)
     )
 
 

@@ -1,14 +1,44 @@
 """The settings of the whole calcium method, and its named configurations."""
 
-from typing import Self, cast
+from typing import Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from neurovasc.icac.network.settings import LOSSES, Loss, NetworkSettings, Shape, TrainingSettings
-from neurovasc.icac.steps.align import PAPER_GRID, AlignSettings
 from neurovasc.image import Grid
-from neurovasc.settings import Settings
+from neurovasc.settings import Settings, choose
+
+#: The paper's crop, 240 x 240 x 100 voxels of 0.5 mm, in the head frame.
+PAPER_GRID = Grid.axial((100, 240, 240), 0.5, (0, 5, -4))
+
+
+class AlignSettings(Settings):
+    """How a scan is aligned to the reference head. The defaults are the paper's."""
+
+    #: Where Elastix starts. ``grid``: with the middles of scan and crop together. ``mass``: with
+    #: the centres of mass together (appendix E4). ``search``: at the best of many poses.
+    start: Literal["grid", "mass", "search"] = "grid"
+    #: Elastix's iterations at each resolution.
+    iterations: int = Field(default=128, ge=0)
+    #: The paper's rule: an alignment with a larger mean absolute error, in HU, has failed.
+    max_error_hu: PositiveFloat | None = 300.0
+    #: Our rules: it has failed if its skull base correlates less than this with the reference's,
+    #: or if it stretches or shrinks any direction by more than this factor.
+    min_score: float | None = None
+    max_stretch: float | None = Field(default=None, gt=1)
+
+
+#: Ours, for any field of view and any pose of the head.
+SEARCH = AlignSettings(
+    start="search", iterations=32, max_error_hu=None, min_score=0.3, max_stretch=1.35
+)
+#: The paper has one recipe for its scans of the skull base, and one for whole heads.
+ALIGNMENTS = {
+    "search": SEARCH,
+    "skull_base": AlignSettings(),
+    "whole_head": AlignSettings(start="mass", iterations=1024),
+}
 
 
 class CropSettings(Settings):
@@ -32,7 +62,7 @@ class CropSettings(Settings):
         return (*self.shape[:2], self.shape[2] // 2 if self.mirror else self.shape[2])
 
     def views(self, array: np.ndarray) -> list[np.ndarray]:
-        """What the networks see of an array on :meth:`grid`: the whole, or its two halves."""
+        """An array on :meth:`grid` as the networks see it: whole, or as two left halves."""
         half = self.shape[2] // 2
         return [array[:, :, half:], array[:, :, ::-1][:, :, half:]] if self.mirror else [array]
 
@@ -65,13 +95,13 @@ class IcacSettings(Settings):
     #: Train on the share of each aligned voxel that is calcium, in place of a yes or no.
     soft_labels: bool = False
     folds: int = Field(default=10, ge=2)
-    #: Of the participants outside the test fold: 500 of 2,090 in the paper.
+    #: The share of the participants outside the test fold that validate: 500 of 2,090.
     validation_share: float = Field(default=0.24, gt=0, lt=1)
     #: A voxel is calcium where the mean probability is above this.
     cut_off: float = Field(default=0.5, gt=0, lt=1)
     #: The SD of the 2D Gaussian for sharp or noisy scans, in pixels of the aligned grid.
     smoothing_sigma: NonNegativeFloat = 0.6
-    #: A scan above either limit is smoothed (see :mod:`.texture`). Training sets them.
+    #: A scan above either limit is smoothed. Training sets them.
     noise_limit_hu: float | None = None
     sharpness_limit: float | None = None
     #: Thicker slices at the siphons are refused.
@@ -89,17 +119,28 @@ class IcacSettings(Settings):
             raise ValueError(f"A padded network needs multiples of 4, and would be given {view}.")
         return self
 
+    @classmethod
+    def preset(cls, name: str) -> "IcacSettings":
+        """``paper``; ``siphon``, which a CPU can train; or the toy ``quick``."""
+        return choose("preset", name, {"paper": PAPER, "siphon": SIPHON, "quick": QUICK})
+
+    def with_alignment(self, name: str | None) -> "IcacSettings":
+        """A copy that aligns by ``search``, ``skull_base`` or ``whole_head``, if one is named."""
+        recipe = choose("alignment", name, ALIGNMENTS) if name else self.alignment
+        return self.model_copy(update={"alignment": recipe})
+
     def with_training(self, **changes: object) -> "IcacSettings":
         """A copy with some of the training settings changed."""
         training = self.training.model_dump() | changes
         return IcacSettings.model_validate(self.model_dump() | {"training": training})
 
 
-#: The published sizes and schedule. Elastix starts from our search, as in every preset.
-PAPER = IcacSettings(alignment=AlignSettings(iterations=128))
+#: As published.
+PAPER = IcacSettings()
 
 #: A small network on a box round each siphon, which a CPU trains in about an hour.
 SIPHON = IcacSettings(
+    alignment=SEARCH,
     crop=CropSettings(shape=(48, 48, 80), spacing=0.8, centre=(0, 3, -2), mirror=True),
     network=NetworkSettings(filters=(8, 32, 64), padding="same", position=True),
     training=TrainingSettings(
@@ -120,6 +161,7 @@ SIPHON = IcacSettings(
 
 #: A toy that trains in seconds, for the book and for classes.
 QUICK = IcacSettings(
+    alignment=SEARCH,
     crop=CropSettings(shape=(48, 48, 80), spacing=0.75, centre=(0, 5, -4), mirror=True),
     network=NetworkSettings(filters=(8, 16, 16), padding="same", position=True),
     training=TrainingSettings(
@@ -138,8 +180,6 @@ QUICK = IcacSettings(
     folds=3,
     validation_share=0.15,
 )
-
-PRESETS = {"paper": PAPER, "siphon": SIPHON, "quick": QUICK}
 
 
 def fine_tuning(settings: IcacSettings) -> IcacSettings:

@@ -7,7 +7,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
 from neurovasc.io.formats import stem
 
 Exposures = str | Sequence[float] | None
@@ -18,7 +18,7 @@ _KEYS = {
 }
 
 
-def parse_exposures(path: Path, given: Any, count: int) -> tuple[float, ...]:
+def parse_exposures(path: Name, given: Any, count: int) -> tuple[float, ...]:
     """One positive number a time point, from a list, from ``"200,100,..."`` or from ``"equal"``."""
     if isinstance(given, str):
         if given.strip().lower() == "equal":

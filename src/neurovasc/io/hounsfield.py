@@ -1,10 +1,8 @@
 """Bring voxels to the package's convention for HU, and stop on values that are not CT."""
 
-from pathlib import Path
-
 import numpy as np
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
 from neurovasc.image import PADDING, Grid
 
 # Noise takes air a little below -1024 on scanners with an extended scale. Padding starts at -1500.
@@ -29,7 +27,7 @@ def mark_padding(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
+def check_values(path: Name, array: np.ndarray, grid: Grid) -> None:
     """Stop unless a sample of the voxels is distributed as CT of a head, or of a part of one."""
     if array.size < 100:  # too few to have a distribution
         return
@@ -88,6 +86,6 @@ def check_values(path: Path, array: np.ndarray, grid: Grid) -> None:
         raise not_ct(path, "it holds no bone, as in a perfusion map or a windowed export")
 
 
-def not_ct(path: Path, cause: str, way: str = "Export the original CT series.") -> InputError:
+def not_ct(path: Name, cause: str, way: str = "Export the original CT series.") -> InputError:
     """The error for an image that is not CT."""
     return InputError(f"{path}: this is not CT in Hounsfield units: {cause}. {way}")

@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from math import prod
-from pathlib import Path
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
 
-#: In one volume: twelve times a 512 x 512 x 320 scan.
+#: The most voxels in one volume: twelve times a 512 x 512 x 320 scan.
 MAX_VOXELS = 1_000_000_000
 MAX_TIME_POINTS = 500
-#: In all time points together.
+#: The most voxels in all time points together.
 MAX_SERIES_VOXELS = 20_000_000_000
-#: In one folder or zip.
+#: The most files in one folder or zip.
 MAX_FILES = 1_000_000
 MAX_UNZIPPED_BYTES = 40_000_000_000
 #: The voxel sizes, in mm, outside which a header's unit must be wrong.
 SPACING_MM = (0.02, 50.0)
 
 
-def check_size(path: Path, shape: Sequence[int], count: int = 1) -> None:
+def check_size(path: Name, shape: Sequence[int], count: int = 1) -> None:
     """Stop unless ``count`` volumes of this shape are within the limits."""
     size = " x ".join(str(n) for n in shape[::-1])
     voxels = prod(int(n) for n in shape)
@@ -37,7 +36,7 @@ def check_size(path: Path, shape: Sequence[int], count: int = 1) -> None:
         )
 
 
-def check_spacing(path: Path, spacing: Sequence[float]) -> None:
+def check_spacing(path: Name, spacing: Sequence[float]) -> None:
     """Stop unless each voxel size is one that a scan can have."""
     if not all(SPACING_MM[0] <= step <= SPACING_MM[1] for step in spacing):
         size = " x ".join(f"{step:.3g}" for step in spacing[::-1])

@@ -5,23 +5,43 @@ from pathlib import Path
 
 import numpy as np
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
 from neurovasc.image import Box, Grid, Image, bounding_box, reorient, resample
-from neurovasc.io.formats import VolumeFile, open_volume
+from neurovasc.io.formats import ImageLike, name_of, open_volume
 
 
-def read_mask(path: str | Path, grid: Grid | None = None) -> Image:
-    """A boolean mask, on ``grid`` if one is given.
+def read_mask(path: ImageLike, grid: Grid | None = None) -> Image:
+    """Read a mask. Every label counts, and a map with fractions is cut at half its full value.
 
-    Every label and every segment counts. A map with fractions is cut at half its full value.
+    Parameters
+    ----------
+    path
+        A NIfTI, NRRD or MetaImage file, a 3D Slicer segmentation, or an image in memory.
+    grid
+        A scan's ``grid``, on which the mask is then placed by position.
+
+    Returns
+    -------
+    Image
+        Booleans, on ``grid`` or else on the mask's own.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> patient = nv.simulate_icac(1, volume=200)
+    >>> nv.read_mask(patient.reference.to_sitk(), patient.scan.grid).array.shape
+    (72, 200, 200)
     """
-    path = Path(path)
-    file = open_volume(path)
-    array = _voxels(path, file)
-    return _place(path, Image(array > _cut(path, array), file.grid), grid, nearest=True)
+    name = name_of(path, "the mask")
+    if isinstance(path, Image) and path.array.dtype == bool:
+        return _place(name, path, grid, nearest=True)
+    stored = _voxels(name, path)
+    return _place(
+        name, stored.with_array(stored.array > _cut(name, stored.array)), grid, nearest=True
+    )
 
 
-def _cut(path: Path, array: np.ndarray) -> float:
+def _cut(path: Name, array: np.ndarray) -> float:
     """The value above which a voxel is in the mask."""
     top = float(array.max())
     if array.dtype.kind != "f" or _is_whole(array):
@@ -37,11 +57,11 @@ def _cut(path: Path, array: np.ndarray) -> float:
     )
 
 
-def read_labels(path: str | Path, grid: Grid | None = None) -> Image:
+def read_labels(source: ImageLike, grid: Grid | None = None) -> Image:
     """A map of whole numbers, on ``grid`` if one is given. A 0/255 mask becomes label 1."""
-    path = Path(path)
-    file = open_volume(path)
-    array = _voxels(path, file)
+    path = name_of(source, "the label map")
+    stored = _voxels(path, source)
+    array = stored.array
     if array.dtype.kind == "f":
         if not _is_whole(array):
             raise InputError(
@@ -53,26 +73,26 @@ def read_labels(path: str | Path, grid: Grid | None = None) -> Image:
     if top == 255 and np.count_nonzero(array) == np.count_nonzero(array == 255):
         array = array > 0
     labels = array.astype(np.min_scalar_type(top), copy=False)
-    return _place(path, Image(labels, file.grid), grid, nearest=True)
+    return _place(path, stored.with_array(labels), grid, nearest=True)
 
 
 def read_probability(path: str | Path, grid: Grid | None = None) -> Image:
     """Values from 0 to 1 as float32, on ``grid`` if one is given. 8-bit maps may run to 255."""
     path = Path(path)
-    file = open_volume(path)
-    stored = _voxels(path, file)
-    array, top = stored.astype(np.float32, copy=False), float(stored.max())
-    if stored.dtype == np.uint8 and top > 1:
+    stored = _voxels(path, path)
+    array, top = stored.array.astype(np.float32, copy=False), float(stored.array.max())
+    if stored.array.dtype == np.uint8 and top > 1:
         array /= 255
     elif top > 1.001:
         raise InputError(
             f"{path}: probabilities run from 0 to 1, and these reach {top:.4g}. "
             "Check that this is the right file."
         )
-    return _place(path, Image(array.clip(0, 1, out=array), file.grid), grid, nearest=False)
+    return _place(path, stored.with_array(array.clip(0, 1, out=array)), grid, nearest=False)
 
 
-def _voxels(path: Path, file: VolumeFile) -> np.ndarray:
+def _voxels(path: Name, source: ImageLike) -> Image:
+    file = open_volume(source, str(path))
     if file.count > 1:
         if not file.segments:
             raise InputError(
@@ -83,7 +103,7 @@ def _voxels(path: Path, file: VolumeFile) -> np.ndarray:
         array = np.zeros(file.grid.shape, np.min_scalar_type(len(file.segments)))
         for number, (layer, value) in enumerate(file.segments, 1):
             array[file.load(layer) == value if value else file.load(layer) > 0] = number
-        return array
+        return Image(array, file.grid)
     array = file.load(0)
     if array.dtype.kind == "f":
         np.nan_to_num(array, copy=False, posinf=0, neginf=0)
@@ -93,7 +113,7 @@ def _voxels(path: Path, file: VolumeFile) -> np.ndarray:
             f"{path}: values from {low:.4g} to {high:.4g} are those of a scan, not of a mask. "
             "Check that scan and mask have not changed places."
         )
-    return array
+    return Image(array, file.grid)
 
 
 def _many_values(array: np.ndarray) -> bool:
@@ -104,7 +124,7 @@ def _is_whole(array: np.ndarray) -> bool:
     return all(np.abs(plane - np.rint(plane)).max() < 1e-3 for plane in array)
 
 
-def _place(path: Path, image: Image, grid: Grid | None, *, nearest: bool) -> Image:
+def _place(path: Name, image: Image, grid: Grid | None, *, nearest: bool) -> Image:
     if grid is None:
         return image
     turned = reorient(image, grid)
@@ -125,7 +145,7 @@ def _place(path: Path, image: Image, grid: Grid | None, *, nearest: bool) -> Ima
     return Image(array, grid)
 
 
-def check_place(path: Path, own: Grid, grid: Grid) -> None:
+def check_place(path: Name, own: Grid, grid: Grid) -> None:
     """Stop unless a mask's ``own`` grid has a position, and reaches a scan's ``grid``."""
     # Saved with the identity for its affine, it may still overlap the scan, in the wrong place.
     bare = np.allclose(abs(own.affine[:3]), abs(Grid.axial((1, 1, 1), 1).affine[:3]))
@@ -139,7 +159,7 @@ def check_place(path: Path, own: Grid, grid: Grid) -> None:
         _shared_box(path, own, grid)
 
 
-def _shared_box(path: Path, own: Grid, grid: Grid) -> Box:
+def _shared_box(path: Name, own: Grid, grid: Grid) -> Box:
     """The part of a scan's ``grid`` that a mask's ``own`` grid reaches; stops if there is none."""
     corners = list(product(*[(-0.5, n - 0.5) for n in own.shape]))
     reach = grid.to_indices(own.to_points(corners))
@@ -150,7 +170,7 @@ def _shared_box(path: Path, own: Grid, grid: Grid) -> Box:
     return tuple(map(slice, low, high))
 
 
-def _apart(path: Path, own: Grid, grid: Grid) -> InputError:
+def _apart(path: Name, own: Grid, grid: Grid) -> InputError:
     distance = np.linalg.norm(own.centre - grid.centre)
     return InputError(
         f"{path}: the mask does not overlap the scan; their centres are {distance:.0f} mm apart. "

@@ -1,6 +1,7 @@
 """Model folders: ``model.json`` and plain arrays, so that loading one runs no code."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from neurovasc.errors import InputError
 from neurovasc.io.output import digest, write_json
 from neurovasc.provenance import software
+from neurovasc.resources import MODELS
 
 FORMAT = 1
 
@@ -20,7 +22,7 @@ class StoredModel:
 
     folder: Path
     card: dict[str, Any]
-    #: Of ``model.json``, which holds the digest of every other file.
+    #: SHA-256 of ``model.json``, which holds the digest of every other file.
     digest: str
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
@@ -48,9 +50,13 @@ def write_model(
     write_json(folder / "model.json", card | {"software": software(), "files": files})
 
 
-def read_model(folder: Path | str, method: str) -> StoredModel:
-    """Open a model of ``method``, and verify its files against their digests."""
-    folder = Path(folder)
+def read_model(folder: Path | str | None, method: str) -> StoredModel:
+    """Open a model of ``method``, and verify its files. None or "shipped" is the package's own."""
+    if not isinstance(folder, str | os.PathLike | None):
+        raise InputError(f"Name the folder of a model for {method}, not a {type(folder).__name__}.")
+    if not folder or (str(folder) == "shipped" and not Path(folder).is_dir()):
+        folder = MODELS / method
+    folder = Path(folder).absolute()
     path = folder / "model.json"
     try:
         card = json.loads(path.read_bytes())

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
 from neurovasc.image import Image, TimeSeries, reorient
 from neurovasc.io.dicom.files import holds_dicom, split_key
 from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
-from neurovasc.io.formats import VolumeFile, is_volume_file, open_volume, stem
+from neurovasc.io.formats import ImageLike, is_volume_file, name_of, open_volume, stem
+from neurovasc.io.formats.volume import VolumeFile
 from neurovasc.io.hounsfield import check_values, mark_padding, not_ct
 from neurovasc.io.limits import check_size
 from neurovasc.io.stacking import lay_out
@@ -26,67 +27,115 @@ from neurovasc.io.stacking import lay_out
 _SQUARE = 0.02
 
 
-def read_scan(path: str | Path, series: str | int | None = None) -> Image:
-    """A 3D scan from a NIfTI, NRRD or MetaImage file, or from DICOM in a folder, zip or file.
+def read_scan(path: ImageLike, series: str | int | None = None) -> Image:
+    """Read a 3D CT scan in Hounsfield units, and check that it is one.
 
-    ``series`` overrides the choice among DICOM series. Slices that are missing are listed in the
-    result's ``source``: whoever measures a region calls `neurovasc.image.require_slices` on it.
+    Parameters
+    ----------
+    path
+        A NIfTI, NRRD or MetaImage file; DICOM in a folder, zip or file; or an image in memory.
+    series
+        The DICOM series, as ``neurovasc inspect`` lists it. By default the best one.
+
+    Returns
+    -------
+    Image
+        The scan in its own axis order. Tilted or uneven slices are put on a regular grid.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.read_scan(nv.simulate_icac(1).scan.to_nibabel()).grid.spacing.round(1)
+    array([1. , 0.6, 0.6])
     """
     return next(iter(open_scan(path, series)))
 
 
-def open_scan(path: str | Path, series: str | int | None = None) -> TimeSeries:
-    """`read_scan` up to the voxels: the scan as one time point that has yet to be loaded."""
-    path = Path(path)
-    files = _volume_files(path, series)
-    if not files:
+def open_scan(source: ImageLike, series: str | int | None = None) -> TimeSeries:
+    """Check a 3D scan's headers, and return it as one time point that has yet to be loaded."""
+    path = name_of(source, "the scan")
+    if not isinstance(path, Path):
+        file = open_volume(source, path)
+    elif not (files := _volume_files(path, series)):
         from neurovasc.io.dicom.read import open_dicom_scan
 
         return open_dicom_scan(path, series)
-    if len(files) > 1:
+    elif len(files) > 1:
         raise InputError(
             f"{path}: the folder holds {len(files)} image files, as a 4D scan or a cohort does, "
             "and one 3D scan is needed. Name one file, or draft a table with `neurovasc inspect`."
         )
-    file = _open(path, files[0])
+    else:
+        file = _open(path, files[0])
     if file.count > 1:
         raise InputError(
             f"{path}: this is a 4D scan of {file.count} time points, and a 3D scan is needed. "
             "Give a non-contrast CT; `neurovasc vessels` takes 4D scans."
         )
-    return _in_hounsfield(path, file)
+    scan = _in_hounsfield(path, file)
+    # An image that was read before keeps what its file said, such as that it holds contrast.
+    if isinstance(source, Image) and not scan.source.corrected:
+        return replace(scan, source=source.source)
+    return scan
 
 
 def read_time_series(
-    path: str | Path, exposures: Exposures = None, series: str | int | None = None
+    path: ImageLike, exposures: Exposures = None, series: str | int | None = None
 ) -> TimeSeries:
-    """A 4D scan from one file, a folder of 3D files, or DICOM. Only headers are read here.
+    """Open a 4D CT scan. Its time points are loaded one at a time, when they are needed.
 
-    ``exposures`` (numbers, ``"200,100,..."`` or ``"equal"``) override those of the DICOM headers
-    or the JSON sidecar. Loading the time points in order is fastest.
+    Parameters
+    ----------
+    path
+        A 4D file, a folder of 3D files, DICOM in a folder or zip, or a 4D image in memory.
+    exposures
+        The mAs of each time point, as numbers, ``"200,100,..."`` or ``"equal"``. By default
+        those of the DICOM headers or of a JSON file beside the scan.
+    series
+        The DICOM series, as ``neurovasc inspect`` lists it. By default the best one.
+
+    Returns
+    -------
+    TimeSeries
+        The scan in Hounsfield units, in its own axis order.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> path = nv.write_image(nv.simulate_vessels(1).series, "perfusion.nii")
+    >>> nv.read_time_series(path).count
+    19
     """
-    path = Path(path)
+    name = name_of(path, "the scan")
     given = exposures is not None and not (isinstance(exposures, str) and not exposures.strip())
-    if files := _volume_files(path, series):
-        files = _time_points(path, files)
-        file = _open(path, files[0]) if len(files) == 1 else _join(path, files)
-        if file.count < 2:
-            raise InputError(
-                f"{path}: this is a 3D scan, and a 4D scan with several time points is needed. "
-                "Give the whole CT perfusion or 4D CTA series."
-            )
+    if isinstance(path, TimeSeries):
+        result = path
+    elif not isinstance(name, Path):
+        result = _as_time_series(name, open_volume(path, name))
+    elif files := _volume_files(name, series):
+        files = _time_points(name, files)
+        file = _open(name, files[0]) if len(files) == 1 else _join(name, files)
         result = replace(
-            _in_hounsfield(path, file),
-            exposures=None if given else sidecar_exposures(path, files, file.count),
-            times=sidecar_times(path, files, file.count),
+            _as_time_series(name, file),
+            exposures=None if given else sidecar_exposures(name, files, file.count),
+            times=sidecar_times(name, files, file.count),
         )
     else:
         from neurovasc.io.dicom.read import open_dicom_time_series
 
-        result = open_dicom_time_series(path, series)
+        result = open_dicom_time_series(name, series)
     if given:
-        return replace(result, exposures=parse_exposures(path, exposures, result.count))
+        return replace(result, exposures=parse_exposures(name, exposures, result.count))
     return result
+
+
+def _as_time_series(name: Name, file: VolumeFile) -> TimeSeries:
+    if file.count < 2:
+        raise InputError(
+            f"{name}: this is a 3D scan, and a 4D scan with several time points is needed. "
+            "Give the whole CT perfusion or 4D CTA series."
+        )
+    return _in_hounsfield(name, file)
 
 
 def _volume_files(path: Path, series: str | int | None) -> list[Path]:
@@ -174,7 +223,7 @@ def _join(path: Path, files: list[Path]) -> VolumeFile:
     return VolumeFile(grid, len(files), load, volumes[0].itemsize)
 
 
-def _in_hounsfield(path: Path, file: VolumeFile) -> TimeSeries:
+def _in_hounsfield(path: Name, file: VolumeFile) -> TimeSeries:
     grid = file.grid
     if file.itemsize == 1:
         raise not_ct(path, "it is an 8-bit export or a mask")

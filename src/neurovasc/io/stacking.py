@@ -6,11 +6,11 @@ such as 130 HU selects what it selected in the scanner's own images.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from neurovasc.image import PADDING, Grid, Source
+from neurovasc.errors import Name
+from neurovasc.image import PADDING, Grid, ScanSource
 from neurovasc.io.limits import check_size, check_spacing
 
 # This many equal steps in a row are the protocol's, not an accident of the export.
@@ -22,8 +22,8 @@ class Layout:
     """Where each acquired slice goes on the grid."""
 
     grid: Grid
-    #: Only its geometry is filled in.
-    source: Source
+    #: The tilt and the positions of the slices. The reader adds the rest.
+    source: ScanSource
     #: For each plane of the grid, the index of its slice.
     planes: np.ndarray
     #: For each slice, the row and column of its first pixel.
@@ -41,7 +41,7 @@ class Layout:
         return result
 
 
-def lay_out(path: Path, corners: np.ndarray, pixel: np.ndarray, shape: tuple[int, ...]) -> Layout:
+def lay_out(path: Name, corners: np.ndarray, pixel: np.ndarray, shape: tuple[int, ...]) -> Layout:
     """The layout of slices whose first pixels lie at ``corners`` (n x 3), in order.
 
     ``pixel`` (2 x 3) holds the moves in mm to the next row and to the next column.
@@ -64,7 +64,7 @@ def lay_out(path: Path, corners: np.ndarray, pixel: np.ndarray, shape: tuple[int
     check_spacing(path, grid.spacing.tolist())
     even = len(heights) == len(positions) and _on_lattice(heights - positions, step).all()
     tilt = np.degrees(np.arccos(min(1.0, travel @ normal / np.linalg.norm(travel))))
-    source = Source(
+    source = ScanSource(
         tilt_degrees=round(float(tilt), 1),
         corrected=bool(shifts.any() or not even),
         normal=tuple(normal.tolist()),
@@ -80,7 +80,7 @@ def _on_lattice(error: np.ndarray, step: float) -> np.ndarray:
 
 
 def _lattice(
-    path: Path, positions: np.ndarray, shape: tuple[int, ...]
+    path: Name, positions: np.ndarray, shape: tuple[int, ...]
 ) -> tuple[float, np.ndarray, tuple[tuple[float, float], ...]]:
     """The grid's step, the positions of its planes, and the gaps among the slices."""
     steps = np.diff(positions)

@@ -1,6 +1,5 @@
 """Write images as NIfTI: quickly, whole or not at all, and the same bytes each time."""
 
-import json
 import os
 from collections.abc import Iterable
 from itertools import chain
@@ -10,27 +9,44 @@ import numpy as np
 from isal import igzip
 
 from neurovasc.errors import InputError
-from neurovasc.image import Grid, Image, TimeSeries
-from neurovasc.io.formats import RAS_TO_LPS, stem
+from neurovasc.image import RAS_TO_LPS, Grid, Image, TimeSeries
+from neurovasc.io.formats import ImageLike, open_volume, stem
+from neurovasc.io.output import write_json
 
 # Viewers and NIfTI-1 readers do not all know these types.
 _STORED = {"bool": "uint8", "float16": "float32", "float64": "float32", "int64": "int32"}
 
 
-def write_image(image: Image, path: str | Path) -> Path:
-    """Write a ``.nii.gz`` or ``.nii`` file in the image's own axis order. Masks become 0 and 1."""
-    return _write(Path(path), image.grid, (), [image.array])
+def write_image(image: ImageLike, path: str | Path) -> Path:
+    """Write a scan, a mask or a time series as NIfTI, in its own axis order.
 
+    Parameters
+    ----------
+    image
+        Masks become 0 and 1. A time series' exposures and times go to a JSON file beside it.
+    path
+        A name that ends in ``.nii.gz`` or ``.nii``. Missing folders are made.
 
-def write_time_series(series: TimeSeries, path: str | Path) -> Path:
-    """Write a 4D NIfTI file, and beside it a JSON file with the known exposures and times."""
-    path = _write(Path(path), series.grid, (series.count,), (image.array for image in series))
-    known = {"exposures": series.exposures, "times": series.times}
-    sidecar = {
-        key: [float(v) for v in values] for key, values in known.items() if values is not None
-    }
-    text = json.dumps({"format_version": 1, **sidecar}, indent=1)
-    path.with_name(f"{stem(path)}.json").write_text(text + "\n", encoding="utf-8")
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.write_image(nv.simulate_icac(1).reference, "calcium.nii.gz").name
+    'calcium.nii.gz'
+    """
+    path = Path(path)
+    if isinstance(image, Image) and image.array.ndim == 3:
+        return _write(path, image.grid, (), [image.array])
+    file = open_volume(image)
+    _write(path, file.grid, (file.count,) * (file.count > 1), map(file.load, range(file.count)))
+    if isinstance(image, TimeSeries):
+        known = {"exposures": image.exposures, "times": image.times}
+        sidecar = {key: values for key, values in known.items() if values is not None}
+        write_json(path.with_name(f"{stem(path)}.json"), {"format_version": 1, **sidecar})
     return path
 
 

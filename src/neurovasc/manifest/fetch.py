@@ -34,7 +34,7 @@ class Dataset(Settings):
     licence: str
     credit: str
     use: str
-    #: Of the whole file. A zip has one for each member instead, in ``digests/<name>.txt``.
+    #: The digest of the file. A zip has one for each member instead, in ``digests/<name>.txt``.
     sha256: str = ""
     cases: tuple[int, ...] = ()
 

@@ -1,12 +1,14 @@
 """Precision-recall and FROC curves, summed scan by scan so that memory does not grow."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 #: The cut-offs. A voxel is predicted where its probability is strictly above one of them.
 THRESHOLDS = np.concatenate([[0, 0.001, 0.002, 0.005], np.arange(1, 100) / 100, [0.995, 0.999]])
+_zeros = partial(np.zeros, len(THRESHOLDS))
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,22 @@ class Curves:
     scans: int = 0
     with_reference: int = 0
     _reference: float = 0.0
-    _sums: np.ndarray = field(default_factory=lambda: np.zeros((4, len(THRESHOLDS))))
+    # Volumes over all scans, then recalls and false volumes over those with a reference.
+    _true: np.ndarray = field(default_factory=_zeros)
+    _false: np.ndarray = field(default_factory=_zeros)
+    _recall: np.ndarray = field(default_factory=_zeros)
+    _fpv: np.ndarray = field(default_factory=_zeros)
 
     def add(self, sweep: Sweep) -> None:
         """Take in one scan."""
         self.scans += 1
         self._reference += sweep.reference
-        self._sums[:2] += sweep.true, sweep.false
+        self._true += sweep.true
+        self._false += sweep.false
         if sweep.reference:
             self.with_reference += 1
-            self._sums[2:] += sweep.true / sweep.reference, sweep.false
+            self._recall += sweep.true / sweep.reference
+            self._fpv += sweep.false
 
     def table(self) -> pd.DataFrame:
         """A row for each cut-off.
@@ -57,14 +65,13 @@ class Curves:
         ``recall`` and ``precision`` pool all scans. ``participant_recall`` and ``fpv_mm3``, the
         FROC curve, are means over the scans whose reference is not empty.
         """
-        true, false, recalls, false_with_reference = self._sums
         with np.errstate(invalid="ignore"):
             return pd.DataFrame(
                 {
                     "threshold": THRESHOLDS,
-                    "recall": true / self._reference,
-                    "precision": true / (true + false),
-                    "participant_recall": recalls / self.with_reference,
-                    "fpv_mm3": false_with_reference / self.with_reference,
+                    "recall": self._true / self._reference,
+                    "precision": self._true / (self._true + self._false),
+                    "participant_recall": self._recall / self.with_reference,
+                    "fpv_mm3": self._fpv / self.with_reference,
                 }
             )

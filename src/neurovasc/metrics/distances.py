@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
-from neurovasc.metrics.nearest import PointTree
 from neurovasc.metrics.overlap import as_masks
 
 
@@ -28,7 +28,7 @@ class Distances(NamedTuple):
     cmd_mm: float = np.nan
 
 
-class Shape:
+class Surface:
     """A mask with its contour and search tree, found once for any number of comparisons."""
 
     def __init__(self, mask: np.ndarray, spacing: ArrayLike) -> None:
@@ -36,34 +36,27 @@ class Shape:
         self._spacing = np.asarray(spacing, float)
         self._voxels = np.flatnonzero(self._mask)
         self._contour = _on_contour(self._mask, self._voxels)
-        if len(self._voxels):
-            self._tree = PointTree(self._points(self._contour))
+        self._tree = KDTree(self._points(self._contour), balanced_tree=False)
 
-    def distances(self, other: "Shape") -> Distances:
-        """All four distances to a shape on the same grid."""
+    def distances(self, other: "Surface") -> Distances:
+        """All four distances to a mask on the same grid."""
         as_masks(self._mask, other._mask)
         if not len(self._voxels) or not len(other._voxels):
             return Distances()
         return Distances(*np.maximum(self._towards(other), other._towards(self)).tolist())
 
     def _points(self, which: np.ndarray) -> np.ndarray:
-        return _to_points(self._voxels[which], self._mask.shape, self._spacing)
+        indices = np.unravel_index(self._voxels[which], self._mask.shape)
+        return np.column_stack(indices) * self._spacing
 
-    def _towards(self, other: "Shape") -> Distances:
+    def _towards(self, other: "Surface") -> Distances:
         # Seen from outside, a mask's nearest voxel is on its contour: one search serves all four.
-        outside, off_contour = _look_up(self._voxels, other._voxels, other._contour)
-        asked = outside | (self._contour & off_contour)
+        outside = ~other._mask.ravel()[self._voxels]
+        asked = outside | self._contour
         to_contour = np.zeros(len(asked))
-        to_contour[asked] = other._tree.distances(self._points(asked))
+        to_contour[asked] = other._tree.query(self._points(asked), workers=-1)[0]
         to_mask, between = to_contour * outside, to_contour[self._contour]
         return Distances(to_mask.max(), to_mask.mean(), np.percentile(between, 95), between.mean())
-
-
-def measure_distances(
-    reference: np.ndarray, prediction: np.ndarray, spacing: ArrayLike
-) -> Distances:
-    """All four distances; ``spacing`` is in mm along each array axis."""
-    return Shape(reference, spacing).distances(Shape(prediction, spacing))
 
 
 def combine_distances(parts: Sequence[Distances]) -> Distances:
@@ -73,33 +66,8 @@ def combine_distances(parts: Sequence[Distances]) -> Distances:
     """
     if not parts:
         return Distances()
-    values = np.array(parts)
-    return Distances(*values.max(axis=0).tolist())._replace(cmd_mm=float(values[:, -1].mean()))
-
-
-@numba.njit(cache=True)
-def _look_up(
-    voxels: np.ndarray, others: np.ndarray, contour: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which voxels are not among the others, and which not on their contour; both are sorted."""
-    outside, off_contour = np.ones(len(voxels), np.bool_), np.ones(len(voxels), np.bool_)
-    at = 0
-    for n, voxel in enumerate(voxels):
-        while at < len(others) - 1 and others[at] < voxel:
-            at += 1
-        if others[at] == voxel:
-            outside[n], off_contour[n] = False, not contour[at]
-    return outside, off_contour
-
-
-@numba.njit(cache=True)
-def _to_points(voxels: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
-    points = np.empty((len(voxels), 3))
-    for n, voxel in enumerate(voxels):
-        row, x = divmod(voxel, shape[2])
-        z, y = divmod(row, shape[1])
-        points[n, 0], points[n, 1], points[n, 2] = z * spacing[0], y * spacing[1], x * spacing[2]
-    return points
+    largest = Distances(*np.max(parts, axis=0).tolist())
+    return largest._replace(cmd_mm=float(np.mean([part.cmd_mm for part in parts])))
 
 
 @numba.njit(cache=True)

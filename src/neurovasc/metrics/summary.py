@@ -23,7 +23,7 @@ def mean_of(measure: str, values: pd.Series) -> Summary:
     return Summary(measure, values.count(), values.isna().sum(), values.mean(), values.std())
 
 
-def stack(groups: dict[str, list[Summary]]) -> pd.DataFrame:
+def summary_table(groups: dict[str, list[Summary]]) -> pd.DataFrame:
     """One row for each group and measure."""
     rows = [(name, *summary) for name, summaries in groups.items() for summary in summaries]
     return pd.DataFrame(rows, columns=["group", *Summary._fields])

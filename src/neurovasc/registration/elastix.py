@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from neurovasc.image import AIR, PADDING, Image, to_sitk
+from neurovasc.image import AIR, PADDING, Image
 
 
 def register_affine(
@@ -33,7 +33,7 @@ def register_affine(
     elastix.SetParameterMap(parameters)
     elastix.SetFixedImage(_for_elastix(fixed))
     elastix.SetMovingImage(_for_elastix(moving))
-    elastix.SetFixedMask(to_sitk(fixed.with_array(fixed.array > PADDING)))
+    elastix.SetFixedMask(fixed.with_array(fixed.array > PADDING).to_sitk())
     elastix.LogToConsoleOff()
     elastix.SetOutputDirectory("")  # any other value writes files and prints to the terminal
     try:
@@ -50,4 +50,4 @@ def register_affine(
 
 
 def _for_elastix(image: Image) -> sitk.Image:
-    return to_sitk(image.with_array(np.maximum(image.array, AIR).astype(np.float32)))
+    return image.with_array(np.maximum(image.array, AIR).astype(np.float32)).to_sitk()

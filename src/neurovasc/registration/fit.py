@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from neurovasc.image import Image
+from neurovasc.registration.pyramid import AIR, BONE, MEASURED
 
 # Air outlines the skin and the sinuses, which differ more between people than bone does.
 _CHANNEL_WEIGHTS = np.array([0.7, 0.3])
@@ -42,7 +43,7 @@ class Probe:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class AffineFit:
     """A transform (4 x 4) from the reference's points to the scan's, and how well it matches."""
 
     transform: np.ndarray
@@ -52,7 +53,7 @@ class Fit:
 
     @property
     def merit(self) -> float:
-        """For ranking: a few points correlate well by chance, so overlap counts too."""
+        """The score that ranks fits. A few points correlate by chance, so overlap counts too."""
         return self.correlation * self.overlap**0.15
 
 
@@ -67,12 +68,12 @@ def make_probe(
 
     ``interest`` gives each point ``(n, 3)`` a weight. A ``rigid`` probe still fits the size.
     """
-    shares = maps.array[..., :2]
+    shares = maps.array[..., :MEASURED]
     slopes = np.stack(np.gradient(shares, axis=(0, 1, 2)), axis=-1).reshape(-1, 2, 3)
     shares = shares.reshape(-1, 2)
-    inside = np.flatnonzero((shares[:, 1] < 0.97) & (maps.array[..., 2].ravel() > 0.5))
+    inside = np.flatnonzero((shares[:, AIR] < 0.97) & (maps.array[..., MEASURED].ravel() > 0.5))
     points = maps.grid.to_points(np.transpose(np.unravel_index(inside, maps.grid.shape)))
-    chance = np.linalg.norm(slopes[inside, 0], axis=1)
+    chance = np.linalg.norm(slopes[inside, BONE], axis=1)
     chance = (chance + chance.mean()) * (1 if interest is None else interest(points))
     # Evenly spaced draws from the cumulative weights: spread out, and the same every time.
     total = np.cumsum(chance, dtype=float)
@@ -84,11 +85,15 @@ def make_probe(
     return Probe(points, np.concatenate(rows, axis=-1))
 
 
-def fit_affine(probe: Probe, maps: Image, start: np.ndarray, steps: int, stiffness: float) -> Fit:
+def fit_affine(
+    probe: Probe, maps: Image, start: np.ndarray, steps: int, stiffness: float
+) -> AffineFit:
     """Improve ``start``. ``stiffness`` holds size and shape to the reference's."""
     to_index = np.linalg.inv(maps.grid.affine)
     start = np.array(start, float)
-    return Fit(*_descend(probe.points, probe.rows, maps.array, to_index, start, steps, stiffness))
+    return AffineFit(
+        *_descend(probe.points, probe.rows, maps.array, to_index, start, steps, stiffness)
+    )
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -119,7 +124,7 @@ def _products(points: np.ndarray, rows: np.ndarray, maps: np.ndarray, m: np.ndar
                     weight = part[0, a] * part[1, b] * part[2, c]
                     for layer in range(3):
                         sample[layer] += weight * maps[index[0, a], index[1, b], index[2, c], layer]
-        if sample[2] < 0.5:
+        if sample[MEASURED] < 0.5:
             continue
         for channel in range(2):
             for a in range(size):

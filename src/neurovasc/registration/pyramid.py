@@ -8,6 +8,8 @@ from neurovasc.image import PADDING, Grid, Image, bounding_box, reorient
 
 # Metal would otherwise outshine its whole block.
 _BRIGHTEST = 2000.0
+#: The layers of :func:`tissue_maps`.
+BONE, AIR, MEASURED = range(3)
 
 
 def shrink(image: Image, spacing: float) -> Image:
@@ -62,15 +64,6 @@ def working_copy(scan: Image, spacing: float = 1.5) -> Image:
     coarse.array[(rows[:, None] + columns > 1) & (coarse.array < -900)] = PADDING
     box = bounding_box(coarse.array > -300, np.ceil(12 / coarse.grid.spacing))
     return coarse.crop(box) if box[0].stop else coarse
-
-
-def near(image: Image, points: np.ndarray, margin: float) -> Image:
-    """The part of ``image`` within ``margin`` mm of the box round ``points``; never empty."""
-    indices, extra = image.grid.to_indices(points), margin / image.grid.spacing
-    last = np.asarray(image.grid.shape) - 1
-    low = np.clip(np.floor(indices.min(axis=0) - extra), 0, last).astype(int)
-    high = np.clip(np.ceil(indices.max(axis=0) + extra), 0, last).astype(int)
-    return image.crop(tuple(slice(a, b + 1) for a, b in zip(low, high, strict=True)))
 
 
 def tissue_maps(image: Image, sigma: float) -> Image:

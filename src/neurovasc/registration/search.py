@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from neurovasc.image import Image
-from neurovasc.registration.fit import Fit, Probe, fit_affine, make_probe
-from neurovasc.registration.pyramid import near, shrink, tissue_maps
+from neurovasc.image import Image, crop_round, transform_points
+from neurovasc.registration.fit import AffineFit, Probe, fit_affine, make_probe
+from neurovasc.registration.pyramid import BONE, shrink, tissue_maps
 
 #: The smoothing of the coarse and the fine level, in mm.
 COARSE, FINE = 5.5, 2.8
@@ -49,7 +49,7 @@ def probes_of(reference: Image) -> Probes:
     )
 
 
-def find_head(scan: Image, reference: Image, *, wide: bool = False) -> Fit:
+def find_head(scan: Image, reference: Image, *, wide: bool = False) -> AffineFit:
     """The best affine from ``reference`` to ``scan``, a ``working_copy``.
 
     The head may lie at any height, and be turned by about 40 degrees; ``wide`` tries eight times
@@ -60,16 +60,14 @@ def find_head(scan: Image, reference: Image, *, wide: bool = False) -> Fit:
     fits = [fit_affine(probes.sparse, coarse, start, 7, 6.0) for start in starts]
     fits = [fit_affine(probes.coarse, coarse, f.transform, 12, 2.0) for f in _best(fits, 14)]
     fits = _best(fits, 4)
-    reached = np.vstack(
-        [probes.sparse.points @ f.transform[:3, :3].T + f.transform[:3, 3] for f in fits]
-    )
-    fine = tissue_maps(near(scan, reached, 20), FINE)
+    reached = np.vstack([transform_points(fit.transform, probes.sparse.points) for fit in fits])
+    fine = tissue_maps(crop_round(scan, reached, 20), FINE)
     return _best([fit_affine(probes.fine, fine, f.transform, 12, 1.5) for f in fits], 1)[0]
 
 
 def _middles(maps: Image, heights: np.ndarray) -> np.ndarray:
     """The centre of the bone round each height. A table or a pillow is too light to count."""
-    bone = np.maximum(maps.array[..., 0] - 0.05, 0).ravel() + 1e-9
+    bone = np.maximum(maps.array[..., BONE] - 0.05, 0).ravel() + 1e-9
     points = maps.grid.to_points(np.indices(maps.grid.shape).reshape(3, -1).T)
     middles = np.empty((len(heights), 3))
     for row, height in enumerate(heights):
@@ -79,8 +77,8 @@ def _middles(maps: Image, heights: np.ndarray) -> np.ndarray:
 
 
 def _starts(maps: Image, middle: np.ndarray, angles: list[tuple[int, int, int]]) -> np.ndarray:
-    corners = maps.grid.to_points(list(product(*[(0, n - 1) for n in maps.grid.shape])))
-    low, high = corners[:, 2].min(), corners[:, 2].max()
+    _, _, z = maps.grid.corners.T
+    low, high = z.min(), z.max()
     # A slab through the top of the head has its skull base below it.
     low -= 2 * _LEVEL_STEP if high - low < 120 else 0
     heights = np.linspace(low, high, int((high - low) / _LEVEL_STEP) + 3)[1:-1]
@@ -94,9 +92,9 @@ def _starts(maps: Image, middle: np.ndarray, angles: list[tuple[int, int, int]])
     return np.array(starts)
 
 
-def _best(fits: list[Fit], count: int) -> list[Fit]:
+def _best(fits: list[AffineFit], count: int) -> list[AffineFit]:
     """The best fits that differ from each other by 6 mm or 6 degrees."""
-    kept: list[Fit] = []
+    kept: list[AffineFit] = []
     units = np.array([0.1, 0.1, 0.1, 6.0])
     for fit in sorted(fits, key=lambda fit: -fit.merit):
         if all(np.abs((fit.transform - other.transform) / units).max() > 1 for other in kept):

@@ -4,13 +4,12 @@ A cut is a :class:`~neurovasc.image.Grid` one voxel deep, with axes (depth, row,
 image can be sampled on it by position.
 """
 
-from itertools import product
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurovasc.image import Grid, Image, reorient, resample
+from neurovasc.image import Grid, Image, crop_round, reorient, resample
 from neurovasc.metrics.space import place, same_lattice
 
 Plane = Literal["axial", "coronal", "sagittal"]
@@ -62,11 +61,7 @@ def sample(image: Image, grid: Grid, nearest: bool = False) -> np.ndarray:
 
     Outside the image, masks and labels are 0, and other images NaN.
     """
-    corners = grid.to_points(list(product(*[(0, n - 1) for n in grid.shape])))
-    indices = image.grid.to_indices(corners)
-    low = np.clip(np.floor(indices.min(axis=0)), 0, np.subtract(image.grid.shape, 1))
-    high = np.clip(np.ceil(indices.max(axis=0)) + 1, low + 1, image.grid.shape)
-    part = image.crop(tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True)))
+    part = crop_round(image, grid.corners, 0)
     if nearest or part.array.dtype == bool:
         return resample(part, grid, nearest=True).array
     return resample(part.with_array(part.array.astype(np.float32)), grid, fill=np.nan).array

@@ -8,7 +8,7 @@ import pandas as pd
 def as_printed(summary: pd.DataFrame, published: pd.DataFrame | None = None) -> pd.DataFrame:
     """A row for each measure and a column for each group, as ``mean ± SD``.
 
-    ``summary`` is from :func:`neurovasc.metrics.summary.stack`; a ``p`` below .05 adds a dagger.
+    ``summary`` is from ``summary_table``; a ``p`` below .05 adds a dagger.
     ``published`` has the same layout as the result, and gives a row under each measure it has.
     """
     groups = list(dict.fromkeys(summary["group"]))

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from neurovasc.image import Grid, Image, Source
+from neurovasc.image import Grid, Image, ScanSource
 
 Kernel = Literal["soft", "medium", "sharp"]
 
@@ -42,13 +42,6 @@ class Protocol:
         return (self.step or self.thickness, self.pixel, self.pixel)
 
 
-def acquire(
-    image: Image, protocol: Protocol, rng: np.random.Generator, exposure: float = 1.0
-) -> Image:
-    """Scan ``image``, which should be at least as fine as the protocol's voxels."""
-    return add_noise(blur(image, protocol), protocol, rng, exposure)
-
-
 def blur(image: Image, protocol: Protocol, grid: Grid | None = None) -> Image:
     """The noiseless scan. It is linear, so parts of a scene may be blurred apart and added.
 
@@ -75,7 +68,7 @@ def blur(image: Image, protocol: Protocol, grid: Grid | None = None) -> Image:
     array = in_plane(sigma)
     if edge:
         array += edge * (array - in_plane(2 * sigma))
-    source = Source(kernel=protocol.kernel, slice_thickness=protocol.thickness)
+    source = ScanSource(kernel=protocol.kernel, slice_thickness=protocol.thickness)
     return Image(array, grid, source)
 
 

@@ -34,7 +34,7 @@ def _complete(ratings: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bootstrap(statistic: Statistic, ratings: ArrayLike, replications: int, seed: int) -> Estimate:
-    """With no replications, the value alone."""
+    """A statistic on the complete rows, and on each resample if there are ``replications``."""
     ratings, complete = _complete(ratings)
     blocks = resample_counts(len(complete), replications, seed) if replications else ()
     with np.errstate(divide="ignore", invalid="ignore"):

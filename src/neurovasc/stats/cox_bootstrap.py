@@ -11,7 +11,7 @@ import pandas as pd
 
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, resample_counts
 from neurovasc.stats.cox_kernel import fit_resamples
-from neurovasc.stats.follow_up import FollowUp
+from neurovasc.tables.survival import FollowUp
 
 Form = Literal["presence", "per_sd", "log_per_sd"]
 
@@ -43,7 +43,7 @@ class CoxResampler:
         self._spread = np.array([[*spread[:p], own] for own in spread[p:]])
         full = fit_resamples(*self._data, np.ones((1, len(duration))), np.zeros_like(self._spread))
         self._start = np.where(np.isfinite(full[0]), full[0], 0.0)
-        #: On the whole sample, shape (measures, covariates + 1); the measure's comes last.
+        #: The fit on the whole sample, (measures, covariates + 1); the measure's comes last.
         self.coefficients = full[0] / self._spread
 
     def refit(self, counts: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from neurovasc.stats.follow_up import FollowUp
+from neurovasc.tables.survival import FollowUp
 
 
 def _count(chosen: pd.Series) -> str:

@@ -1,23 +1,32 @@
-"""All that is reported of one agreement, and the test between two."""
+"""The agreement of raters in a table, and the test between two agreements."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurovasc.stats.agreement import bland_altman, icc, icc_f_interval, spearman
+from neurovasc.errors import InputError
+from neurovasc.stats.agreement import MIN_ROWS, bland_altman, icc, icc_f_interval, spearman
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate
+from neurovasc.tables.rows import Rows, read_rows
+from neurovasc.tables.table import TableLike, find_column, listed, numbers, source_of, split_names
 
 
 @dataclass(frozen=True)
 class Agreement:
     """The ICC of all raters, and Spearman's correlation of each with the first."""
 
+    #: The rows that were analysed, with an account of the others.
+    rows: Rows
     ratings: pd.DataFrame
+    #: Each estimate has a ``value``, and the ``low`` and ``high`` of its 95% bootstrap interval.
     icc: Estimate
     f_interval: tuple[float, float]
     spearman: dict[str, Estimate]
+    #: The agreement to compare with, on the same resamples.
+    second: "Agreement | None"
 
     def correlations(self) -> pd.DataFrame:
         """A row for each statistic and kind of interval."""
@@ -49,6 +58,20 @@ class Agreement:
         columns = ["difference", "scale", "n", "bias", "sd", "low", "high", "share_inside"]
         return pd.DataFrame(rows, columns=columns)
 
+    def comparison(self) -> pd.DataFrame:
+        """This agreement minus the ``second``, with the bootstrap's P."""
+        if self.second is None:
+            raise InputError("There is no second agreement. Name its columns with compare.")
+        pairs = {"ICC(2,1)": (self.icc, self.second.icc)}
+        if len(self.spearman) == len(self.second.spearman) == 1:
+            (a,), (b,) = self.spearman.values(), self.second.spearman.values()
+            pairs["Spearman"] = a, b
+        rows = [
+            [name, a.value, b.value, *_cells(a - b), (a - b).p] for name, (a, b) in pairs.items()
+        ]
+        columns = ["statistic", "first", "second", "difference", "low", "high", "failed_draws", "p"]
+        return pd.DataFrame(rows, columns=columns)
+
     def results(self) -> dict[str, Any]:
         """The main numbers by name. Those of a pair are there if there are exactly two raters."""
         results = {
@@ -65,6 +88,9 @@ class Agreement:
             results |= {"spearman": rho.value, "spearman_interval": [rho.low, rho.high]}
             results |= {"bias": raw.bias, "sd": raw.sd, "limits": [raw.low, raw.high]}
             results |= {"cube_root_bias": root.bias, "cube_root_sd": root.sd}
+        if self.second:
+            results["second"] = self.second.results()
+            results["comparison"] = self.comparison().to_dict("records")
         return results
 
 
@@ -73,20 +99,69 @@ def _cells(estimate: Estimate) -> list[float]:
 
 
 def measure_agreement(
-    ratings: pd.DataFrame, replications: int = REPLICATIONS, seed: int = 0
+    table: TableLike,
+    columns: str | Sequence[str],
+    compare: str | Sequence[str] = (),
+    *,
+    other_table: TableLike | None = None,
+    decisions: TableLike | None = None,
+    replications: int = REPLICATIONS,
+    seed: int = 0,
 ) -> Agreement:
-    """The agreement of the columns of ``ratings``, with NaN where a rater gave no value."""
-    first, *others = ratings.columns
-    ranks = {name: spearman(ratings[first], ratings[name], replications, seed) for name in others}
-    return Agreement(ratings, icc(ratings, replications, seed), icc_f_interval(ratings), ranks)
+    """Measure how well raters agree: ICC(2,1), Spearman's correlation and Bland-Altman limits.
+
+    Parameters
+    ----------
+    table, other_table
+        A file or data frame with a row for each participant, and more columns to join by id.
+    columns
+        The raters, as a list or ``"a,b"``. Differences are the first minus each other one.
+    compare
+        The raters of a second agreement, to test against the first.
+    decisions
+        The file that the quality-control page saved. Failed and rejected scans are left out.
+    replications, seed
+        The size and seed of the bootstrap.
+
+    Returns
+    -------
+    Agreement
+
+    Examples
+    --------
+    >>> import neurovasc as nv, pandas as pd
+    >>> table = pd.DataFrame({"manual": [10, 52, 200, 0], "automatic": [12, 50, 190, 2]})
+    >>> nv.measure_agreement(table, "manual,automatic").results()["bias"]
+    2.0
+    """
+    rows = read_rows(table, other_table, decisions, wanted=split_names(columns))
+
+    def measure(names: str | Sequence[str], second: Agreement | None = None) -> Agreement:
+        ratings, draws = read_ratings(rows.table, split_names(names)), (replications, seed)
+        first, *others = ratings.columns
+        ranks = {name: spearman(ratings[first], ratings[name], *draws) for name in others}
+        return Agreement(
+            rows, ratings, icc(ratings, *draws), icc_f_interval(ratings), ranks, second
+        )
+
+    return measure(columns, measure(compare) if compare else None)
 
 
-def compare_agreements(first: Agreement, second: Agreement) -> pd.DataFrame:
-    """First minus second, with the bootstrap's P. Measure both on one table with one seed."""
-    pairs = {"ICC(2,1)": (first.icc, second.icc)}
-    if len(first.spearman) == len(second.spearman) == 1:
-        (a,), (b,) = first.spearman.values(), second.spearman.values()
-        pairs["Spearman"] = a, b
-    rows = [[name, a.value, b.value, *_cells(a - b), (a - b).p] for name, (a, b) in pairs.items()]
-    columns = ["statistic", "first", "second", "difference", "low", "high", "failed_draws", "p"]
-    return pd.DataFrame(rows, columns=columns)
+def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The raters' columns as numbers, NaN where missing, under the names that were asked for."""
+    name, own = source_of(table).name, [find_column(table, column) for column in columns]
+    if len(set(own)) < max(2, len(own)):
+        raise InputError(
+            f"{name}: name two or more different columns to compare, as columns=a,b. "
+            f"It has {listed(list(table.columns), 30)}."
+        )
+    ratings = pd.DataFrame({column: numbers(table, column) for column in own})
+    complete = ratings.dropna()
+    if len(complete) < MIN_ROWS:
+        raise InputError(
+            f"{name}: only {len(complete)} rows have a value in each of {listed(own)}, and "
+            f"agreement needs {MIN_ROWS}. Leave out the column with the fewest values."
+        )
+    for column in complete.columns[complete.nunique() == 1]:
+        raise InputError(f"{name}, column {column!r}: is constant. Name a column of measurements.")
+    return ratings.set_axis(list(columns), axis="columns")

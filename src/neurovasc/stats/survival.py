@@ -4,7 +4,7 @@ import itertools
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ import pandas as pd
 from neurovasc.errors import InputError
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate
 from neurovasc.stats.cox_bootstrap import CoxResampler, Form, bootstrap_cox, in_form
-from neurovasc.stats.follow_up import FollowUp
+from neurovasc.tables.rows import Rows, read_rows
+from neurovasc.tables.survival import FollowUp, SurvivalData, SurvivalSpec, read_survival
+from neurovasc.tables.table import TableLike, split_names
 
-FORMS: tuple[Form, ...] = ("presence", "per_sd")
 # lifelines' default stops up to 1e-5 short of the maximum.
 TIGHT = {"precision": 1e-15, "r_precision": 0}
 # A group that expects fewer events than this may well have none by chance.
@@ -101,7 +102,7 @@ def _checked_start(
     return fit
 
 
-def why_not(follow_up: FollowUp, values: np.ndarray, form: Form) -> str:
+def reason_to_skip(follow_up: FollowUp, values: np.ndarray, form: Form) -> str:
     """Why a measure has no hazard ratio in this form, or ``""`` if it has one."""
     if form != "per_sd" and (values < 0).any():
         return "has negative values"
@@ -116,9 +117,13 @@ def why_not(follow_up: FollowUp, values: np.ndarray, form: Form) -> str:
 
 
 @dataclass(frozen=True)
-class Associations:
-    """Models and bootstrapped log hazard ratios by (measure, form); and why others are absent."""
+class RiskAnalysis:
+    """Cox models of each measure in each form, and who is in them."""
 
+    #: The rows that passed quality control, and the complete cases among them.
+    rows: Rows
+    data: SurvivalData
+    #: By measure and form: the fit, its bootstrapped log hazard ratio, or why there is none.
     models: dict[tuple[str, Form], CoxModel]
     estimates: dict[tuple[str, Form], Estimate]
     skipped: dict[tuple[str, Form], str]
@@ -178,30 +183,73 @@ class Associations:
         return pd.concat(tables, names=["measure", "form"]).reset_index()
 
 
-def associate(
-    follow_up: FollowUp,
-    measures: pd.DataFrame,
-    forms: Sequence[Form] = FORMS,
+def estimate_risk(
+    table: TableLike,
+    duration: str,
+    event: str,
+    measures: str | Sequence[str] = "volume_mm3",
+    covariates: str | Sequence[str] = (),
+    *,
+    forms: str | Sequence[str] = "presence,per_sd",
+    outcomes: TableLike | None = None,
+    decisions: TableLike | None = None,
     replications: int = REPLICATIONS,
     seed: int = 0,
-) -> Associations:
-    """One adjusted model for each measure and form, all bootstrapped on the same resamples."""
-    if not forms:
-        raise InputError("forms is empty. Give presence, per_sd or both.")
-    result = Associations({}, {}, {})
-    for form in forms:
-        for name, column in measures.items():
+    **coding: Any,
+) -> RiskAnalysis:
+    """Estimate adjusted hazard ratios with Cox models, and their bootstrap intervals.
+
+    Parameters
+    ----------
+    table, outcomes
+        A file or data frame with a row for each participant, and more columns to join by id.
+    duration, event
+        The column of follow-up times (or two of dates, as ``"start,end"``), and that of events.
+    measures, covariates
+        Columns, as a list or ``"a,b"``. Each measure gets its own models. Text is dummy-coded.
+    forms
+        How a measure enters: any of ``presence``, ``per_sd`` and ``log_per_sd``.
+    decisions
+        The file that the quality-control page saved. Failed and rejected scans are left out.
+    replications, seed
+        The size and seed of the bootstrap, whose resamples all models share.
+    **coding
+        As in the notebook ``stroke_risk``: ``event_value``, ``categorical``, ``prior_event``,
+        ``include``, ``max_duration``, ``end_date`` and ``date_order``.
+
+    Returns
+    -------
+    RiskAnalysis
+
+    Examples
+    --------
+    >>> import neurovasc as nv, lifelines.datasets
+    >>> risk = nv.estimate_risk(lifelines.datasets.load_rossi(), "week", "arrest", "prio", "age")
+    >>> risk.hazard_ratios()["form"].tolist()
+    ['presence', 'per_sd']
+    """
+    wanted = cast(list[Form], split_names(forms))
+    if not wanted or not set(wanted) <= set(get_args(Form)):
+        raise InputError(f"forms is {wanted}. Give any of {', '.join(get_args(Form))}.")
+    spec = SurvivalSpec(
+        duration=duration, event=event, measures=measures, covariates=covariates, **coding
+    )
+    rows = read_rows(table, outcomes, decisions, [event, *spec.measures, *spec.covariates])
+    data = read_survival(rows.table, spec)
+    follow_up, result = data.follow_up, RiskAnalysis(rows, data, {}, {}, {})
+    for form in wanted:
+        for name, column in data.measures.items():
             values = column.to_numpy(float)
-            if reason := why_not(follow_up, values, form):
+            if reason := reason_to_skip(follow_up, values, form):
                 result.skipped[name, form] = reason
             else:
                 entered = pd.Series(in_form(values, form), name=name)
                 result.models[name, form] = fit_cox(follow_up, entered)
-    if not result.models and "log_per_sd" not in forms:
+    if not result.models and "log_per_sd" not in wanted:
         (name, form), reason = next(iter(result.skipped.items()))
         raise InputError(f"{name!r} {reason}, so {form} has no hazard ratio. Set forms to per_sd.")
-    for form in forms:
+    for form in wanted:
         if names := [name for name, own in result.models if own == form]:
-            draws = bootstrap_cox(follow_up, measures[names], form, replications, seed)
+            draws = bootstrap_cox(follow_up, data.measures[names], form, replications, seed)
             result.estimates.update({(name, form): draws[name] for name in names})
     return result

@@ -14,8 +14,9 @@ from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.progress import track
 from neurovasc.tables import decisions as quality
-from neurovasc.tables.cohort import set_aside
+from neurovasc.tables.cohort import rename_clashes
 from neurovasc.tables.decisions import read_decisions, status_column, usable_rows
+from neurovasc.tables.table import TableLike
 
 T = TypeVar("T")
 
@@ -69,11 +70,11 @@ class Cases:
     """
 
     def __init__(
-        self, table: pd.DataFrame, decisions: Path | None = None, *, predicted: bool = True
+        self, table: pd.DataFrame, decisions: TableLike | None = None, *, predicted: bool = True
     ) -> None:
         processed = usable_rows(table)[0].index
         kept = usable_rows(table, decisions)[0]
-        self._verdicts = read_decisions(decisions) if decisions else None
+        self._verdicts = None if decisions is None else read_decisions(decisions)
         #: The user's rows, with corrected masks in place.
         self.table = pd.concat([kept, table.drop(kept.index)]).loc[table.index]
         self.table.attrs = table.attrs
@@ -149,7 +150,7 @@ class Cases:
         """A row for every id: status, ``scores``, and the user's columns other than files."""
         ours = self._head().join(scores)
         repeated = ["id", "status", "reason"] if status_column(self.table) else ["id"]
-        theirs = set_aside(self.table.drop(columns=repeated, errors="ignore"), list(ours))
+        theirs = rename_clashes(self.table.drop(columns=repeated, errors="ignore"), list(ours))
         files = theirs.map(lambda cell: cell is None or isinstance(cell, Path)).any()
         return ours.join(theirs.loc[:, ~files.astype(bool)])
 

@@ -11,12 +11,20 @@ import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.tables.sheets import SUFFIXES
-from neurovasc.tables.table import cell_error, column_key, find_column, read_table, source_of, texts
+from neurovasc.tables.table import (
+    TableLike,
+    cell_error,
+    column_key,
+    find_column,
+    read_table,
+    source_of,
+    texts,
+)
 
 _PATH_COLUMN = re.compile(
     r"scan|reference|prediction|region|cavity|corrected|observer\d+(_repeat)?|probability(_\w+)?"
 )
-_OWN_COLUMNS = {"id", "series", "exposures", "participant", "fold", "reference_origin"}
+_OWN_COLUMNS = {"id", "series", "exposures", "alignment", "participant", "fold", "reference_origin"}
 _OWN_COLUMNS |= {"status", "reason", "volume_mm3", "left_mm3", "right_mm3"}
 _FILE_NAME = re.compile(r"[/\\]|\.(nii|gz|nrrd|nhdr|mha|mhd|dcm|zip)\"?$", re.I)
 # An id names a folder, on any system.
@@ -24,8 +32,10 @@ _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f]|^\.|^[a-z]:|^(con|prn|aux|nul|com\d|lpt
 MAX_ID_BYTES = 200
 
 
-def is_table(path: str | Path) -> bool:
-    """Whether the path names a table, and not a scan."""
+def is_table(path: TableLike) -> bool:
+    """Whether an input is a table, and not a scan."""
+    if isinstance(path, pd.DataFrame):
+        return True
     return Path(path).suffix.lower() in SUFFIXES and not Path(path).is_dir()
 
 
@@ -44,16 +54,31 @@ def check_unique(table: pd.DataFrame, column: str) -> None:
 
 
 def read_cohort(
-    path: str | Path, require: Sequence[str] = (), paths: Sequence[str] = ()
+    path: TableLike, require: Sequence[str] = (), paths: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Read a cohort table that has ``id`` and the ``require`` columns.
+    """Read a cohort table: a row for each scan, with a unique ``id``.
 
-    Columns that the project knows, and those named here, get that spelling; the user's others
-    keep theirs. Columns of files (``scan``, ``reference``, ``prediction``, ``region``, ``cavity``,
-    ``corrected``, ``observer2`` and the like, ``probability*``, and ``paths``) hold an absolute
-    ``Path``, or None if empty. Whether the file exists is left to the step that opens it.
+    Parameters
+    ----------
+    path
+        A CSV, Excel or SPSS file whose paths are relative to itself, or a data frame.
+    require
+        Columns that must be there besides ``id``.
+    paths
+        Columns of files, besides ``scan``, ``reference``, ``prediction``, ``region``, ``cavity``,
+        ``corrected``, ``observer2`` and the like, and ``probability*``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Cells as text, but files as an absolute ``Path`` or None. Whether they exist is not checked.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.read_cohort(nv.simulate_cohort("icac", "heads", count=3))["id"].tolist()
+    ['sim001', 'sim002', 'sim003']
     """
-    path = Path(path)
     table = read_table(path, wanted=["id", *require])
     asked = {find_column(table, name): name for name in ("id", *require)}
     known = _OWN_COLUMNS | {column_key(name) for name in paths}
@@ -71,7 +96,8 @@ def read_cohort(
                 "cannot name a folder inside the output folder. Use a short id without slashes "
                 "or a leading dot.",
             )
-    folder, typed = path.absolute().parent, {}
+    folder = Path.cwd() if isinstance(path, pd.DataFrame) else Path(path).absolute().parent
+    typed = {}
     for column in table.columns:
         if _PATH_COLUMN.fullmatch(column) or column_key(column) in map(column_key, paths):
             cells = texts(table, column).mask(table[column] == ".", ".")
@@ -88,7 +114,7 @@ def read_cohort(
     return table
 
 
-def set_aside(table: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
+def rename_clashes(table: pd.DataFrame, taken: list[str]) -> pd.DataFrame:
     """The user's columns, ready to stand beside the ``taken`` ones in a table of results.
 
     Their own ``status`` or ``volume_mm3`` becomes ``input_status`` and so on. A ``region`` of

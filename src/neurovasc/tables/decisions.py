@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.tables.cohort import read_cohort
-from neurovasc.tables.table import cell_error, numbers, optional_column, texts
+from neurovasc.tables.table import TableLike, cell_error, numbers, optional_column, source_of, texts
 
 FAILED, REJECTED = "failed to process", "rejected in quality control"
 
@@ -23,7 +23,7 @@ _SIDES = ("left_mm3", "right_mm3")
 VOLUMES = ("volume_mm3", *_SIDES)
 
 
-def read_decisions(path: Path) -> pd.DataFrame:
+def read_decisions(path: TableLike) -> pd.DataFrame:
     """A table with ``id`` and ``decision`` (accept, reject or empty), ``corrected``, or both."""
     table = read_cohort(path)
     if name := optional_column(table, "decision"):
@@ -34,7 +34,7 @@ def read_decisions(path: Path) -> pd.DataFrame:
         return table.drop(columns=name).assign(decision=spelt.map(_SPELLINGS))
     if "corrected" not in table:
         raise InputError(
-            f"{path.name}: has no decision column and no corrected column. "
+            f"{source_of(table).name}: has no decision column and no corrected column. "
             "Name the file that the quality-control page saved."
         )
     return table.assign(decision="")
@@ -48,7 +48,7 @@ def status_column(table: pd.DataFrame) -> str | None:
 
 
 def usable_rows(
-    table: pd.DataFrame, decisions: Path | None = None, *, correct: bool = True
+    table: pd.DataFrame, decisions: TableLike | None = None, *, correct: bool = True
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows that were neither failed nor rejected, and how many left for each reason.
 
@@ -60,7 +60,7 @@ def usable_rows(
     """
     verdict, corrections = pd.Series("", table.index), _corrections(table)
     if decisions is not None:
-        saved = _lined_up(read_decisions(decisions), table, decisions)
+        saved = _lined_up(read_decisions(decisions), table)
         verdict = saved["decision"].fillna("")
         corrections |= _corrections(saved)
     unused, corrections = (0, corrections) if correct else (len(corrections), {})
@@ -80,7 +80,11 @@ def usable_rows(
 
     kept = table[~failed & ~rejected].copy()
     undecided = (verdict == "") & ~corrected & ~failed
-    kept.attrs["quality"] = len(corrections), unused, int(undecided.sum()) if decisions else 0
+    kept.attrs["quality"] = (
+        len(corrections),
+        unused,
+        0 if decisions is None else int(undecided.sum()),
+    )
     counts = {FAILED: int(failed.sum()), REJECTED: int(rejected.sum())}
     return kept, {reason: count for reason, count in counts.items() if count}
 
@@ -100,24 +104,21 @@ def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
     return text
 
 
-def _lined_up(saved: pd.DataFrame, table: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """The saved rows, in the order and with the index of the table's."""
+    file = source_of(saved).name
     if (name := optional_column(table, "id")) is None:
-        raise InputError(
-            f"{path.name}: cannot be applied to a table without ids. Add an id column."
-        )
+        raise InputError(f"{file}: cannot be applied to a table without ids. Add an id column.")
     ids = table[name].astype(str).str.strip()
     saved = saved.set_index("id")
     # A spreadsheet turns 007 into 7, and a rejection must not be lost with the zeros.
     missed = {text.lstrip("0").lower(): text for text in ids[~ids.isin(saved.index)]}
     for text in saved.index[~saved.index.isin(ids)]:
         if near := missed.get(text.lstrip("0").lower()):
-            raise InputError(
-                f"{path.name}: has the id {text!r} for {near!r}. Write it as in the table."
-            )
+            raise InputError(f"{file}: has the id {text!r} for {near!r}. Write it as in the table.")
     if not ids.isin(saved.index).any():
         raise InputError(
-            f"{path.name}: names none of the table's ids. Name the decisions for this cohort."
+            f"{file}: names none of the table's ids. Name the decisions for this cohort."
         )
     return saved.reindex(ids).set_axis(table.index)
 

@@ -2,20 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
-from neurovasc.errors import InputError
-from neurovasc.stats.agreement import MIN_ROWS
-from neurovasc.tables.cohort import check_unique, read_cohort, set_aside
+from neurovasc.tables.cohort import check_unique, read_cohort, rename_clashes
 from neurovasc.tables.decisions import VOLUMES, describe_quality, status_column, usable_rows
 from neurovasc.tables.join import join_tables
 from neurovasc.tables.table import (
+    TableLike,
     column_key,
     find_column,
-    listed,
-    numbers,
     optional_column,
     read_table,
     source_of,
@@ -36,9 +32,9 @@ class Rows:
 
 
 def read_rows(
-    path: Path,
-    other: Path | None = None,
-    decisions: Path | None = None,
+    path: TableLike,
+    other: TableLike | None = None,
+    decisions: TableLike | None = None,
     wanted: Sequence[str] = (),
 ) -> Rows:
     """Read a table, join ``other`` by id, and drop failed and rejected scans.
@@ -46,12 +42,12 @@ def read_rows(
     Either table may be the one with the results. ``wanted`` are the columns that the analysis will
     use; a ``status`` among them is the user's own. An id is needed only to join.
     """
-    tables = [_read(each, ["id"] if other else wanted) for each in (path, other) if each]
+    tables = [_read(path, wanted)] if other is None else [_read(path, ["id"]), _read(other, ["id"])]
     notes = "".join(map(_footer, tables))
     status = _take_status(tables, "status" in map(column_key, wanted))
     table, total = tables[0], len(tables[0])
     unmatched = pd.DataFrame(columns=["id", "only_in"])
-    if other:
+    if other is not None:
         table, unmatched = join_tables(*tables)
         lost = total - len(table)
         notes += (
@@ -69,10 +65,12 @@ def read_rows(
     return Rows(kept, total, excluded, unmatched, description)
 
 
-def _read(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+def _read(path: TableLike, wanted: Sequence[str]) -> pd.DataFrame:
     table = read_table(path, wanted)
     if optional_column(table, "corrected") and optional_column(table, "prediction"):
-        table = set_aside(read_cohort(path), [])  # corrected masks are found relative to the table
+        table = rename_clashes(
+            read_cohort(path), []
+        )  # corrected masks are found relative to the table
     if ids := optional_column(table, "id"):
         check_unique(table, ids)
     return table
@@ -104,23 +102,3 @@ def _take_status(tables: list[pd.DataFrame], wanted: bool) -> pd.Series:
             if wanted and theirs and not optional_column(table, "input_input_status"):
                 tables[n] = table.rename(columns={theirs: "status"})
     return status
-
-
-def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The raters' columns as numbers, NaN where missing, under the names that were asked for."""
-    name, own = source_of(table).name, [find_column(table, column) for column in columns]
-    if len(set(own)) < max(2, len(own)):
-        raise InputError(
-            f"{name}: name two or more different columns to compare, as columns=a,b. "
-            f"It has {listed(list(table.columns), 30)}."
-        )
-    ratings = pd.DataFrame({column: numbers(table, column) for column in own})
-    complete = ratings.dropna()
-    if len(complete) < MIN_ROWS:
-        raise InputError(
-            f"{name}: only {len(complete)} rows have a value in each of {listed(own)}, and "
-            f"agreement needs {MIN_ROWS}. Leave out the column with the fewest values."
-        )
-    for column in complete.columns[complete.nunique() == 1]:
-        raise InputError(f"{name}, column {column!r}: is constant. Name a column of measurements.")
-    return ratings.set_axis(list(columns), axis="columns")

@@ -65,7 +65,7 @@ def _check_size(path: Path, size: int, limit: int, unit: str) -> None:
 def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[tuple[int, list[str]]]:
     kept, size = [], 0
     for line, values in rows:
-        cells = [_as_text(value) for value in values]
+        cells = [cell_text(value) for value in values]
         size += len(cells) or 1
         _check_size(path, size, MAX_CELLS, "cells")
         if any(cells):
@@ -73,7 +73,8 @@ def _collect(path: Path, rows: Iterable[tuple[int, Iterable[Any]]]) -> list[tupl
     return kept
 
 
-def _as_text(value: Any) -> str:
+def cell_text(value: Any) -> str:
+    """A cell of any type as text; empty for a missing value."""
     if isinstance(value, str):
         return value.strip().strip("\u200b\ufeff")
     if value is None or value != value:
@@ -165,6 +166,6 @@ def _spss(path: Path) -> list[Sheet]:
         # Labelled codes are categories, and must not enter a model as a quantity. 0/1 is both.
         if used <= set(labels) and not used <= {0, 1}:
             frame[column] = frame[column].map(labels)
-            codes[column] = {_as_text(label): _as_text(code) for code, label in labels.items()}
+            codes[column] = {cell_text(label): cell_text(code) for code, label in labels.items()}
     rows = itertools.chain([frame.columns], frame.itertuples(index=False))
     return [Sheet(_collect(path, enumerate(rows)), codes=codes)]

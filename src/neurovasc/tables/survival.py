@@ -5,12 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Annotated
 
+import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from neurovasc.errors import InputError
 from neurovasc.settings import Settings
-from neurovasc.stats.follow_up import FollowUp
 from neurovasc.tables import coding
 from neurovasc.tables.cohort import check_unique
 from neurovasc.tables.dates import DateOrder, dates
@@ -21,6 +23,7 @@ from neurovasc.tables.table import (
     numbers,
     optional_column,
     source_of,
+    split_names,
 )
 
 _PRIOR = re.compile(
@@ -29,6 +32,9 @@ _PRIOR = re.compile(
 )
 _RULE = re.compile(r"(.+?)\s*(>=|<=|!=|==?|>|<)\s*(.+)")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+#: A list of names, or one text with commas between them.
+Names = Annotated[Sequence[str], BeforeValidator(split_names)]
+
 _YEAR = pd.Timedelta(days=365.25)
 
 
@@ -38,21 +44,36 @@ class SurvivalSpec(Settings):
     #: A column of durations, or ``"start,end"`` for two columns of dates, which give years.
     duration: str
     event: str
-    measures: Sequence[str] = ()
-    covariates: Sequence[str] = ()
+    measures: Names = ()
+    covariates: Names = ()
     #: Covariates whose numbers are codes of categories.
-    categorical: Sequence[str] = ()
+    categorical: Names = ()
     #: The values that mean an event, as ``"2"`` or ``"1|2"``; not needed for 0/1 or yes/no.
     event_value: str = ""
     #: A yes-or-no column of events before the scan. By default ``prior_stroke`` or the like, if
     #: there is one; ``"none"`` excludes nobody.
     prior_event: str = ""
     #: Rules that every participant must meet, such as ``"age>=55"`` or ``"site=A|B"``.
-    include: Sequence[str] = ()
+    include: Names = ()
     #: Follow-up is cut after this duration, and on this date.
     max_duration: float | None = None
     end_date: date | None = None
     date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Durations, events (True or False) and numeric covariates, with nothing missing.
+
+    The index of ``covariates`` says which rows of the user's table these are.
+    """
+
+    duration: np.ndarray
+    event: np.ndarray
+    covariates: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.duration)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,17 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.tables import numerals
-from neurovasc.tables.sheets import Sheet, read_sheets
+from neurovasc.tables.sheets import Sheet, cell_text, read_sheets
+
+#: What the public functions take as a table.
+TableLike: TypeAlias = str | Path | pd.DataFrame
 
 MISSING = frozenset(
     ["", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n"]
@@ -36,7 +39,7 @@ _SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*([eE][-+]?\d+)?|inf)")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class TableSource:
     """Where a table came from. It travels in ``DataFrame.attrs["source"]``, for messages."""
 
     name: str = "the table"
@@ -45,9 +48,9 @@ class Source:
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
     #: The lines below the data that were left out as totals or notes.
     footer: Sequence[int] = ()
-    #: Of a cohort: the cells of columns that have the name of a column of files, and hold none.
+    #: The cells of a cohort's columns that are named like columns of files, but hold none.
     typed: dict[str, pd.Series] = field(default_factory=dict)
-    #: Of joined tables: the table that each column came from, and the columns that disagree.
+    #: After a join: the table that each column came from, and the columns that disagree.
     origins: dict[str, pd.DataFrame] = field(default_factory=dict)
     disputed: frozenset[str] = frozenset()
 
@@ -55,17 +58,19 @@ class Source:
         return self  # pandas copies attrs at every operation
 
 
-def source_of(table: pd.DataFrame) -> Source:
+def source_of(table: pd.DataFrame) -> TableSource:
     """The file behind a table."""
-    return table.attrs.get("source", Source())
+    return table.attrs.get("source", TableSource())
 
 
-def read_table(path: str | Path, wanted: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: TableLike, wanted: Sequence[str] = ()) -> pd.DataFrame:
     """Read CSV, Excel or SPSS into text cells, with ``""`` for an empty one.
 
     Titles above the header, empty rows, and notes and totals below the data are left out.
     The ``wanted`` columns show which row is the header, and which of several sheets holds the data.
     """
+    if isinstance(path, pd.DataFrame):
+        return _in_memory(path)
     path = Path(path)
     sheets = read_sheets(path)
     if len(sheets) > 1:
@@ -79,6 +84,15 @@ def read_table(path: str | Path, wanted: Sequence[str] = ()) -> pd.DataFrame:
     if not sheets:
         raise InputError(f"{path.name}: is empty. A table needs a header and a row for each case.")
     return _frame(sheets[0], path.name, wanted)
+
+
+def _in_memory(frame: pd.DataFrame) -> pd.DataFrame:
+    """A data frame as text cells. A named index, such as ``id``, becomes a column."""
+    as_column = any(name and name not in frame for name in frame.index.names)
+    frame = frame.reset_index(drop=not as_column).rename(columns=str).astype(object)
+    table = frame.where(frame.notna(), None).map(cell_text).astype(object)
+    table.attrs = {}
+    return table
 
 
 def _holds(sheet: Sheet, wanted: Sequence[str]) -> bool:
@@ -153,13 +167,19 @@ def _frame(sheet: Sheet, name: str, wanted: Sequence[str]) -> pd.DataFrame:
     if len(twice):
         raise InputError(f"{name}: two columns are named {twice[0]!r}. Rename or remove one.")
     lines = [line for line, _ in rows]
-    table.attrs["source"] = Source(name, sheet.delimiter, lines, sheet.codes, footer)
+    table.attrs["source"] = TableSource(name, sheet.delimiter, lines, sheet.codes, footer)
     return table
 
 
 def column_key(name: object) -> str:
-    """What is compared of a column's name: not its case, nor spaces against underscores."""
+    """A column's name as it is compared: in lower case, with underscores for spaces."""
     return "_".join(str(name).casefold().split())
+
+
+def split_names(names: str | Sequence[str]) -> list[str]:
+    """Names from a list, or from a text such as ``"age,sex"``."""
+    parts = names.split(",") if isinstance(names, str) else names
+    return [name for part in parts if (name := str(part).strip())]
 
 
 def optional_column(table: pd.DataFrame, name: str) -> str | None:

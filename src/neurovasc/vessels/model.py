@@ -9,7 +9,7 @@ import numpy as np
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
-from neurovasc.vessels.features.paper import feature_names
+from neurovasc.vessels.features.columns import feature_names
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.forest import Forest
 
@@ -21,7 +21,7 @@ VOXEL_TOLERANCE = 1.2
 
 @dataclass(frozen=True, eq=False)
 class VesselModel:
-    """Everything that segmenting a scan needs."""
+    """A vessel model: the settings, the forest, its operating point and the atlases."""
 
     settings: VesselSettings
     forest: Forest
@@ -31,7 +31,7 @@ class VesselModel:
     voxel_range: np.ndarray
     #: Pairs of a head in HU and its cavity.
     atlases: Atlases
-    #: The rest of the model card.
+    #: The model card: training data, accuracy and ``limits``; once saved, also its ``digest``.
     facts: dict[str, Any] = field(default_factory=dict)
     #: The operating point for slices over ``settings.thick_mm``.
     thick_threshold: float | None = None
@@ -68,7 +68,7 @@ class VesselModel:
                 "parts of a few such scans and train on them with vessels_train."
             )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path | str) -> None:
         """Write the model folder."""
         atlases: dict[str, np.ndarray] = {}
         for index, (head, cavity) in enumerate(self.atlases):
@@ -91,8 +91,10 @@ class VesselModel:
         write_model(folder, "vessels", self.settings.model_dump(), arrays, **facts | own)
 
     @classmethod
-    def load(cls, folder: Path | str) -> "VesselModel":
-        """Read a model folder. Its ``facts`` are the whole card, and its ``digest``."""
+    def load(cls, folder: "VesselModel | Path | str | None" = None) -> "VesselModel":
+        """Open a model folder, by default the shipped one. A model is returned as it is."""
+        if isinstance(folder, VesselModel):
+            return folder
         stored = read_model(folder, "vessels")
         try:
             nodes, arrays, card = stored.arrays("forest"), stored.arrays("atlases"), stored.card
@@ -116,5 +118,5 @@ class VesselModel:
         except (OSError, KeyError, TypeError, ValueError):
             sound = False
         if not sound or not 0 <= model.threshold <= 1:
-            raise InputError(f"{folder} is not a whole vessel model. Copy it again, or retrain it.")
+            raise InputError(f"{stored.folder} is not a whole vessel model. Copy it again.")
         return model

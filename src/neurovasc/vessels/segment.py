@@ -1,19 +1,25 @@
 """Segment the vessels of one 4D CT: candidates, features, forest, postprocessing."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
-from neurovasc.vessels.features.paper import FEATURES, forest_input, slab_voxels
+from neurovasc.io.exposures import Exposures
+from neurovasc.io.formats import ImageLike
+from neurovasc.io.mask import read_mask
+from neurovasc.io.scan import read_time_series
+from neurovasc.vessels.features.columns import FEATURES, forest_input
+from neurovasc.vessels.features.paper import slab_voxels
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import Candidates, find_candidates
 from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes
 from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.steps.slabs import map_slabs
-from neurovasc.vessels.steps.temporal import misfit_limit
+from neurovasc.vessels.steps.temporal import exposure_weights, misfit_limit
 
 _THICK_MM = 1.5
 
@@ -32,15 +38,41 @@ class Classified:
 
 
 def segment_vessels(
-    series: TimeSeries, model: VesselModel, cavity: Image | None = None
+    series: ImageLike,
+    model: VesselModel | Path | str | None = None,
+    cavity: ImageLike | None = None,
+    *,
+    exposures: Exposures = None,
 ) -> Segmentation:
-    """The vessels in the frame of the first time point, on the scan's grid.
+    """Find the cerebral vessels in a 4D CT of the head.
 
-    Refuses unknown exposures, severe motion, a scan without a contrast passage, and voxel sizes
-    that the model was not made for. ``cavity`` replaces the one that the atlases would find.
+    Parameters
+    ----------
+    series
+        A path or a 4D image in Hounsfield units, in any orientation.
+    model
+        A model or its folder. By default the shipped model.
+    cavity
+        A mask of the cranial cavity. By default the model's atlases find it.
+    exposures
+        The mAs of each time point, or ``"equal"``. Needed unless the scan's files record them.
+
+    Returns
+    -------
+    Segmentation
+        The ``mask`` at the first time point, and ``volume_mm3`` among its ``values``. Severe
+        motion, no contrast, or voxels that the model was not made for raise ``RefusedError``.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> patient = nv.simulate_vessels(1, nv.PerfusionProtocol((36, 84, 96), centre=(0, 8, 4)))
+    >>> nv.segment_vessels(patient.series, cavity=patient.cavity).values["volume_mm3"] > 1000
+    True
     """
-    model.check_voxels(series.grid, series.source.slice_thickness)
-    scan = prepare_scan(series, model.atlases, cavity)
+    series, model = read_time_series(series, exposures), VesselModel.load(model)
+    check_header(series, model)
+    scan = prepare_scan(series, model.atlases, None if cavity is None else read_mask(cavity))
     images, found = scan.images, classify(scan, model)
     upright = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
     mask = Image(reorient(upright, series.grid).array, series.grid, series.source)
@@ -73,6 +105,12 @@ def segment_vessels(
     return Segmentation(mask, faceless_wtv(scan), (0, 150), values, doubt, said)
 
 
+def check_header(series: TimeSeries, model: VesselModel) -> None:
+    """Refuse what the headers alone rule out, before any voxel is read."""
+    model.check_voxels(series.grid, series.source.slice_thickness)
+    exposure_weights(series)
+
+
 def classify(
     scan: PreparedScan, model: VesselModel, candidates: Candidates | None = None
 ) -> Classified:
@@ -84,21 +122,17 @@ def classify(
     grid, candidates = scan.images.wtv.grid, candidates or find_candidates(scan, model.settings)
     mask, cut_off = np.zeros(grid.shape, bool), model.threshold_for(grid)
 
-    def one(slab: slice) -> tuple[int, int, int, int]:
+    def classify_slab(slab: slice) -> tuple[int, int, int, int]:
         voxels = slab_voxels(candidates.mask(slab), slab)
         features = forest_input(candidates.slab_features(voxels), model.settings)
         vessel = model.forest.exceeds(features, cut_off)
         mask[tuple(voxels[vessel].T)] = True
         sample = features[np.flatnonzero(vessel)[::50]]
         close = model.forest.probability(sample) < cut_off + 0.25 * (1 - cut_off)
-        return (
-            len(voxels),
-            len(sample),
-            close.sum(),
-            (sample[:, FEATURES.index("distance")] > 25).sum(),
-        )
+        outside = sample[:, FEATURES.index("distance")] > 25
+        return len(voxels), len(sample), close.sum(), outside.sum()
 
-    count, sampled, close, outside = np.sum(map_slabs(one, len(mask)), axis=0).tolist()
+    count, sampled, close, outside = np.sum(map_slabs(classify_slab, len(mask)), axis=0).tolist()
     sampled = max(sampled, 1)
     return Classified(mask, count, candidates.threshold, close / sampled, outside / sampled)
 

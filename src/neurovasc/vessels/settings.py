@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
-from neurovasc.settings import Preset, Settings
+from neurovasc.settings import Settings, choose
 
 
 class VesselSettings(Settings):
-    """How a forest is trained and applied."""
+    """How a forest is trained and applied. The defaults are the paper's."""
 
     #: Candidates lie this many standard deviations above the mean WTV.
     candidate_sd: float = 1.5
@@ -16,9 +16,12 @@ class VesselSettings(Settings):
     #: the mean and the standard deviation, and with them the paper's threshold, but not this one.
     candidate_noise: float | None = Field(default=None, gt=1)
     #: Fit the scan's own bolus to each candidate, drop those that do not follow it, and give the
-    #: forest ``PASSAGE_FEATURES`` after the paper's 24. The scan is then read twice, and each
+    #: forest 21 more features after the paper's 24. The scan is then read twice, and each
     #: candidate takes two bytes of memory for each time point.
-    passage_features: bool = False
+    bolus_features: bool = Field(
+        default=False,  # version 0.1.0 stored it under the second name
+        validation_alias=AliasChoices("bolus_features", "passage_features"),
+    )
     trees: int = Field(default=100, ge=1)
     depth: int = Field(default=30, ge=1)
     #: The fewest training samples in a leaf. More gives a smaller forest.
@@ -27,8 +30,7 @@ class VesselSettings(Settings):
     split_features: int = Field(default=4, ge=1, le=24)
     #: The most samples that one tree draws; None for as many as there are.
     tree_samples: int | None = Field(default=None, ge=1)
-    #: Give the forest the same features in a form that depends less on the contrast dose; see
-    #: :func:`~neurovasc.vessels.features.paper.forest_input`.
+    #: Give the forest the same features in a form that depends less on the contrast dose.
     relative_features: bool = False
     #: ``balanced`` takes ``sample_share`` of the annotated vessel voxels and as many others;
     #: ``candidates`` takes as many voxels in all, but from the candidates, whatever their label.
@@ -56,14 +58,14 @@ class VesselSettings(Settings):
     filling_iterations: int = Field(default=10, ge=0)
 
     def joining(self, base: "VesselSettings") -> "VesselSettings":
-        """For trees that join ``base``'s: both see the same, and its guard and filling stay."""
-        shared = {"candidate_sd", "candidate_noise", "passage_features", "relative_features"}
+        """These settings for trees that join a model's, which share its candidates and features."""
+        shared = {"candidate_sd", "candidate_noise", "bolus_features", "relative_features"}
         shared |= {"max_across_mm", "filling_iterations"}
-        # Only candidates have the passage's features, so other voxels would teach nothing.
-        sampling = "candidates" if base.passage_features else self.sampling
+        # Only candidates have the bolus's features, so other voxels would teach nothing.
+        sampling = "candidates" if base.bolus_features else self.sampling
         return self.model_copy(update=base.model_dump(include=shared) | {"sampling": sampling})
 
     @classmethod
-    def preset(cls, name: Preset) -> "VesselSettings":
+    def preset(cls, name: str) -> "VesselSettings":
         """``paper``, or ``quick`` with a toy forest."""
-        return {"paper": cls(), "quick": cls(trees=30)}[name]
+        return choose("preset", name, {"paper": cls(), "quick": cls(trees=30)})

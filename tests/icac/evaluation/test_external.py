@@ -58,23 +58,23 @@ def test_tuning_takes_whole_participants_and_a_failed_alignment_is_counted(resul
     assert {roles[TUNING], roles[TEST]} == {"ab", "cd"}
     assert result.scans["aligned"].tolist() == [True] * 4 + [False]
     assert result.cases.left_out() == {"failed to process": 1}
-    search = tables.sigma_search(result).set_index("sigma")["F1, %"]
+    search = result.sigma_search().set_index("sigma")["F1, %"]
     assert result.sigma == search.drop(0).idxmax()
     assert set(result.scores.query("role == @TEST")["sigma"]) == {0, result.sigma}
 
 
 def test_volumes_and_rules_follow_from_the_threshold(result, cohort):
     _, scan, drawn = cohort
-    volumes = tables.volume_table(result)
+    volumes = result.volume_table()
     assert volumes["Reference"].to_numpy() == pytest.approx(drawn.sum() * scan.grid.voxel_volume)
     found = resample(result.examples[0].without_smoothing, scan.grid).array
     assert scan.array[found].min() > 130
-    recall = tables.table_e2(result).set_index(["group", "measure"])["value"]
+    recall = result.table_e2().set_index(["group", "measure"])["value"]
     # One ensemble finds all that it can, and the other nothing.
     assert recall[tables.WITHOUT, "Recall, %"] == pytest.approx(50 * found[drawn].mean())
-    false = tables.rule_table(result).query("measure == 'FPV with ICAC, mm³'")["value"].tolist()
+    false = result.rule_table().query("measure == 'FPV with ICAC, mm³'")["value"].tolist()
     assert false[2] < min(false[:2])
-    assert tables.agreement_table(result, 10)["value"].isna().all()  # two scans are too few
+    assert result.agreement_table(10)["value"].isna().all()  # two scans are too few
 
 
 def test_tuning_must_leave_someone_to_test(cohort, models):

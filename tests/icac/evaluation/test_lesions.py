@@ -14,7 +14,7 @@ from neurovasc.icac.evaluation.lesions import (
     lesion_summary,
 )
 from neurovasc.simulate.calcium.lesion_tables import simulate_lesion_tables
-from neurovasc.stats.follow_up import FollowUp
+from neurovasc.tables.survival import FollowUp
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,11 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.mask_files import VOXEL, block, save_volume, scan_with, write_cohort
 
+import neurovasc as nv
 from neurovasc.icac.evaluation.scores import across_folds, evaluate_icac
 
 LARGE, HALF = block(*np.s_[2:12, 2:12, 2:6]), block(*np.s_[2:7, 2:12, 2:6])
@@ -75,3 +77,28 @@ def test_memory_does_not_grow_with_the_number_of_scans(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < probability.size  # less than one more mask
+
+
+def test_the_paper_preset_scores_on_the_aligned_grid(tmp_path):
+    patient = nv.simulate_icac(2, volume=400)
+    truth, scale = patient.reference, 1.1
+    x = truth.grid.to_points(np.moveaxis(np.indices(truth.grid.shape), 0, -1))[..., 0]
+    images = {"scan": patient.scan, "reference": truth}
+    images["prediction"] = truth.with_array(truth.array & (x > 0))
+    # The same head a tenth larger has a third more calcium, but not once it is aligned.
+    larger = nv.Grid(truth.grid.shape, np.diag([scale, scale, scale, 1]) @ truth.grid.affine)
+    rows = [
+        {"id": name}
+        | {
+            k: nv.write_image(nv.Image(v.array, grid), tmp_path / f"{name}_{k}.nii")
+            for k, v in images.items()
+        }
+        for name, grid in (("own", truth.grid), ("larger", larger))
+    ]
+    native = nv.evaluate_icac(pd.DataFrame(rows)).per_scan()
+    aligned = nv.evaluate_icac(pd.DataFrame(rows), preset="paper").per_scan()
+    assert native["reference_mm3"][1] / native["reference_mm3"][0] == pytest.approx(scale**3)
+    assert aligned["reference_mm3"][1] / aligned["reference_mm3"][0] == pytest.approx(1, abs=0.06)
+    voxels = aligned["reference_mm3"] / 0.5**3
+    assert np.allclose(voxels, voxels.round(), rtol=0) and (aligned["precision"] == 1).all()
+    np.testing.assert_allclose(aligned["recall"], native["recall"], atol=0.03)

@@ -5,19 +5,19 @@ import SimpleITK as sitk
 from support.poses import pose
 
 from neurovasc.errors import RefusedError
+from neurovasc.icac.settings import PAPER, SEARCH
 from neurovasc.icac.steps.align import (
-    PAPER_SKULL_BASE,
     Alignment,
-    AlignSettings,
     align_scan,
     crop_scan,
+    find_problem,
     judge_alignment,
 )
 from neurovasc.image import PADDING, Grid, Image, transform_points
 from neurovasc.io.scan import read_scan
 from neurovasc.simulate.head.anatomy import MEAN_CAROTID
 from neurovasc.simulate.head.model import make_head, reference_image
-from neurovasc.simulate.scanner import Protocol, acquire
+from neurovasc.simulate.scanner import Protocol, add_noise, blur
 
 LANDMARKS = np.vstack([MEAN_CAROTID, MEAN_CAROTID * [-1, 1, 1]])
 
@@ -30,7 +30,8 @@ def reference():
 def scan_of(truth, size=(70, 120, 120), middle=(0, 5, -3), seed=None, thickness=1.5):
     grid = Grid.axial(np.divide(size, 1.5).astype(int), 1.5, transform_points(truth, middle))
     image = make_head(seed).render(grid, np.linalg.inv(truth))
-    return acquire(image, Protocol(pixel=1.5, thickness=thickness), np.random.default_rng(0))
+    protocol = Protocol(pixel=1.5, thickness=thickness)
+    return add_noise(blur(image, protocol), protocol, np.random.default_rng(0))
 
 
 def error(alignment, points):
@@ -74,13 +75,13 @@ def test_array_order_and_threads_change_nothing(reference):
         sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     assert np.allclose(align_scan(turned, reference).transform, first, atol=1e-3)
     assert not np.allclose(
-        align_scan(scan, reference, AlignSettings(iterations=0)).transform, first
+        align_scan(scan, reference, SEARCH.model_copy(update={"iterations": 0})).transform, first
     )
 
 
 def test_the_papers_recipe_aligns_a_scan_that_starts_close(reference):
     truth = pose((4, 0, -3), (100, 50, 0))
-    found = align_scan(scan_of(truth, middle=(3, 2, 0)), reference, PAPER_SKULL_BASE)
+    found = align_scan(scan_of(truth, middle=(3, 2, 0)), reference, PAPER.alignment)
     assert error(found, transform_points(truth, LANDMARKS)) < 1
 
 
@@ -103,8 +104,16 @@ def test_a_scan_without_both_carotids_is_refused(reference, size, middle, reason
 def test_the_score_rejects_a_miss_that_the_papers_check_passes(reference):
     scan = scan_of(np.eye(4), seed=2)
     right, wrong = (judge_alignment(scan, reference, pose(shift=(0, y, 0))) for y in (0, 8))
-    assert wrong.score < AlignSettings().min_score < right.score
+    assert wrong.score < SEARCH.min_score < right.score
     assert right.error_hu < wrong.error_hu < 300
+
+
+def test_the_papers_rule_refuses_by_the_error_alone(reference):
+    scan = scan_of(np.eye(4), seed=2)
+    fits = {error: Alignment(np.eye(4), error, score=0.0) for error in (299, 301)}
+    assert find_problem(scan, fits[299], PAPER.alignment) is None
+    assert "paper's rule allows 300" in find_problem(scan, fits[301], PAPER.alignment)
+    assert find_problem(scan, Alignment(np.eye(4), 301, score=0.5), SEARCH) is None
 
 
 def test_cropping_keeps_positions_and_does_not_alias():

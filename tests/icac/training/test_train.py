@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,16 +8,16 @@ from support.icac import TINY
 from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
-from neurovasc.icac.settings import SIPHON
+from neurovasc.icac.settings import IcacSettings
 from neurovasc.icac.training import dataset, ensemble
-from neurovasc.icac.training import train as training
+from neurovasc.icac.training.cohort import prepare_cohort
 from neurovasc.icac.training.dataset import load_arrays
 from neurovasc.icac.training.start import starting_point, untrained
-from neurovasc.icac.training.train import cross_validate, prepared, train_icac
+from neurovasc.icac.training.train import cross_validate, fit_split
 from neurovasc.io.mask import read_mask, read_probability
 from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
-from neurovasc.pretrained import shipped
+from neurovasc.parallel import parallel_map
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.scanner import Protocol
 from neurovasc.tables.cohort import read_cohort
@@ -30,14 +29,19 @@ START = untrained(TINY.model_copy(update={"cut_off": 0.015, "shared_epochs": 1})
 @pytest.fixture(scope="module", autouse=True)
 def in_this_process():
     """A cluster's workers would each spend seconds on loading TensorFlow."""
-    spread = training.spread
 
-    def one_by_one(function, jobs, **options):
-        return [(k, next(spread(function, [job], **options))[1]) for k, job in enumerate(jobs)]
+    def one_by_one(function, jobs, *options):
+        return [parallel_map(function, [job], *options)[0] for job in jobs]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "spread", one_by_one)
+        for module in ("cohort", "train"):
+            patch.setattr(f"neurovasc.icac.training.{module}.parallel_map", one_by_one)
         yield
+
+
+def fit(cohort, seed=0):
+    (split,) = cohort.splits(0, TINY.validation_share, seed)
+    return fit_split(cohort, START, split, seed)
 
 
 @pytest.fixture(scope="module")
@@ -57,21 +61,18 @@ def table(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cohort(table, tmp_path_factory):
-    work = tmp_path_factory.mktemp("work")
-    with prepared(table, START, work) as ready:
-        yield ready
-    assert not any(work.iterdir())
+    return prepare_cohort(table, START, tmp_path_factory.mktemp("work"))
 
 
 @pytest.fixture(scope="module")
 def trained(cohort, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "icac"
-    train_icac(cohort, START, folder)
+    fit(cohort).save(folder)
     return folder
 
 
 def test_aligned_labels_keep_the_references_volume(cohort):
-    for case in cohort.cases.values():
+    for case in cohort.scans.values():
         _, labels, mask, _ = load_arrays(case)
         volume = (labels * mask).sum() * abs(np.linalg.det(case.alignment.transform))
         assert volume == pytest.approx(case.reference_mm3 - case.outside_mm3, rel=0.08)
@@ -80,9 +81,11 @@ def test_aligned_labels_keep_the_references_volume(cohort):
 def test_only_changed_scans_are_aligned_again(table, cohort, monkeypatch):
     monkeypatch.setattr(dataset, "align", lambda *_: pytest.fail("aligned again"))
     first, second = read_cohort(table).to_dict("records")[:2]
-    assert dataset.prepare_case(first, START, cohort.work).file == cohort.cases[0].file
+    assert dataset.prepare_training_scan(first, START, cohort.work).file == cohort.scans[0].file
     with pytest.raises(pytest.fail.Exception):
-        dataset.prepare_case(first | {"reference": second["reference"]}, START, cohort.work)
+        dataset.prepare_training_scan(
+            first | {"reference": second["reference"]}, START, cohort.work
+        )
 
 
 def test_a_reference_that_misses_all_calcium_is_not_learnt_as_none(table, tmp_path):
@@ -90,14 +93,7 @@ def test_a_reference_that_misses_all_calcium_is_not_learnt_as_none(table, tmp_pa
     scan = read_scan(row["scan"])
     row["reference"] = write_image(scan.with_array(abs(scan.array - 30) < 2), tmp_path / "r.nii")
     with pytest.raises(InputError, match="Nothing that the reference marks"):
-        dataset.prepare_case(row, START, tmp_path)
-
-
-def test_weights_under_their_floor_are_still_the_start(tmp_path, monkeypatch):
-    weights = {loss: {"kernel": np.ones(1)} for loss in TINY.losses}
-    replace(START, weights=weights, facts={"default": False}).save(tmp_path / "icac")
-    monkeypatch.setattr(shipped, "MODELS", tmp_path)
-    np.testing.assert_equal(starting_point().weights, weights)
+        dataset.prepare_training_scan(row, START, tmp_path)
 
 
 def test_cross_validation_predicts_each_scan_with_a_model_that_never_saw_it(cohort, tmp_path):
@@ -132,13 +128,12 @@ def test_the_model_card_holds_ids_and_limits_but_no_paths(trained):
     assert len(pd.DataFrame(card["history"]["focal"]).dropna()) == TINY.training.epochs
 
 
-def test_checkpoints_serve_the_same_training_and_no_other(cohort, trained, tmp_path, monkeypatch):
+def test_checkpoints_serve_the_same_training_and_no_other(cohort, trained, monkeypatch):
     monkeypatch.setattr(ensemble, "draw_batch", lambda *_: pytest.fail("trained again"))
-    again = train_icac(cohort, START, tmp_path / "again")
+    again = fit(cohort)
     np.testing.assert_equal(again.weights, IcacModel.load(trained).weights)
     with pytest.raises(pytest.fail.Exception):
-        train_icac(cohort, START, tmp_path / "other", seed=1)
-    assert not (tmp_path / "other").exists()
+        fit(cohort, seed=1)
 
 
 def test_a_model_is_not_tested_on_its_own_training_scans(cohort, trained, tmp_path):
@@ -146,12 +141,18 @@ def test_a_model_is_not_tested_on_its_own_training_scans(cohort, trained, tmp_pa
         cross_validate(cohort, starting_point(model=trained), tmp_path / "out")
 
 
-def test_training_builds_on_the_shipped_model_and_never_defaults_to_the_toy(
-    trained, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(shipped, "MODELS", trained.parent)
-    np.testing.assert_equal(starting_point().weights, IcacModel.load(trained).weights)
-    monkeypatch.setattr(shipped, "MODELS", tmp_path)
-    assert starting_point().settings == SIPHON
+def test_training_builds_on_the_shipped_model_unless_a_preset_is_named():
+    np.testing.assert_equal(starting_point().weights, IcacModel.load().weights)
+    assert not starting_point("quick").weights
     with pytest.raises(InputError, match="no preset 'fast'"):
         starting_point("fast")
+
+
+def test_the_paper_preset_and_the_default_settings_are_as_published():
+    settings = starting_point("paper").settings
+    assert settings == IcacSettings()
+    align = settings.alignment
+    assert (align.start, align.iterations, align.max_error_hu) == ("grid", 128, 300)
+    assert align.min_score is None
+    whole = starting_point("paper", alignment="whole_head").settings.alignment
+    assert (whole.start, whole.iterations, whole.max_error_hu) == ("mass", 1024, 300)

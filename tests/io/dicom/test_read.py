@@ -12,10 +12,10 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 from support import dicom
 from support.dicom import save, slices_of, tilted_grid, write_dicom
-from support.scans import GRID, assert_same, phantom, save_nifti, turned
+from support.scans import GRID, assert_same, from_sitk, phantom, save_nifti, turned
 
 from neurovasc.errors import InputError
-from neurovasc.image import PADDING, Grid, Image, acquired_step, from_sitk, require_slices
+from neurovasc.image import PADDING, Grid, Image, acquired_step, require_slices
 from neurovasc.io.scan import read_scan
 
 SCAN = phantom()

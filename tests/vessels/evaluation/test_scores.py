@@ -8,7 +8,8 @@ from support.mask_files import block, save_volume, write_cohort
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.report.tables import as_printed
-from neurovasc.vessels.evaluation.cohort import compare_observers, evaluate_vessels, table2
+from neurovasc.vessels.evaluation.cohort import evaluate_vessels
+from neurovasc.vessels.evaluation.observers import compare_observers
 from neurovasc.vessels.evaluation.scores import score_vessels
 
 DISTANCES = ["hd_mm", "mhd_mm", "hd95_mm", "cmd_mm"]
@@ -117,7 +118,7 @@ def test_observers_are_paired_by_scan(tmp_path):
     }
     del rows["p1"]["prediction"]
     rows["once"] = {"reference": TUBE, "prediction": TUBE}
-    summary = table2(compare_observers(write_cohort(tmp_path, rows))[1])
+    summary = compare_observers(write_cohort(tmp_path, rows)).table2()
 
     def dice(column):
         pairs = [(row["reference"], row[column]) for row in rows.values() if len(row) == 3]
@@ -132,7 +133,7 @@ def test_observers_are_paired_by_scan(tmp_path):
 
 def test_observers_are_compared_though_the_method_gave_nothing(tmp_path):
     rows = {"a": {"reference": TUBE, "observer2": TUBE}, "b": {"prediction": TUBE}}
-    scores = compare_observers(write_cohort(tmp_path, rows))[1]
+    scores = compare_observers(write_cohort(tmp_path, rows)).scores
     assert scores[["comparison", "dice"]].to_numpy().tolist() == [["Inter-observer", 1]]
 
 

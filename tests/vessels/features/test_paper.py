@@ -7,9 +7,10 @@ from support.vessel_cases import small_scan
 
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
+from neurovasc.vessels.features.columns import FEATURES, forest_input
 from neurovasc.vessels.features.hessian import hessian_eigenvalues
 from neurovasc.vessels.features.histogram import histogram_features, to_bins
-from neurovasc.vessels.features.paper import FEATURES, cavity_distance, forest_input
+from neurovasc.vessels.features.paper import cavity_distance
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import find_candidates
 

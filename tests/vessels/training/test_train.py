@@ -7,14 +7,15 @@ from support.vessel_cases import SETTINGS, small_case, small_model, small_sample
 
 from neurovasc.errors import InputError
 from neurovasc.image import Grid
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 from neurovasc.simulate.head.model import make_atlases
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.steps.candidates import find_candidates
 from neurovasc.vessels.steps.forest import fit_forest
 from neurovasc.vessels.training import samples as sampling
 from neurovasc.vessels.training.samples import sample_cohort, sample_scan
-from neurovasc.vessels.training.train import CUT_OFFS, cross_validate, train_vessels
+from neurovasc.vessels.training.train import train_on_samples
+from neurovasc.vessels.training.validation import CUT_OFFS, cross_validate
 
 
 def half(case):
@@ -67,11 +68,11 @@ def test_the_operating_point_is_the_most_accurate_on_left_out_patients():
 def test_thick_slices_get_a_cut_off_of_their_own():
     samples = [small_samples(1), replace(small_samples(2), spacing=np.array([5, 0.8, 0.8]))]
     settings = SETTINGS.model_copy(update={"thick_mm": 2.0, "miss_cost": 30})
-    model = train_vessels(samples, settings, []).model
+    model = train_on_samples(samples, settings, []).model
     thin, thick = (model.threshold_for(Grid.axial((1, 1, 1), s.spacing)) for s in samples)
     assert thin == model.threshold < thick == model.thick_threshold
     eager = settings.model_copy(update={"thick_miss_cost": 30})
-    assert train_vessels(samples, eager, []).model.thick_threshold < thick
+    assert train_on_samples(samples, eager, []).model.thick_threshold < thick
 
 
 def test_scans_of_one_patient_are_left_out_together():
@@ -89,11 +90,11 @@ def test_scans_of_one_patient_are_left_out_together():
 def test_a_base_model_passes_on_its_guard_and_is_not_judged_on_its_own_scans():
     a, b, c, d = (replace(small_samples(1 + k % 2), scan_digest=str(k)) for k in range(4))
     own = {"max_across_mm": 0.4, "candidate_sd": 1.0, "filling_iterations": 0}
-    base = train_vessels([a, b], SETTINGS.model_copy(update=own), []).model
-    built = train_vessels([c, d], SETTINGS, [], base=base).model
+    base = train_on_samples([a, b], SETTINGS.model_copy(update=own), []).model
+    built = train_on_samples([c, d], SETTINGS, [], base=base).model
     assert built.settings.model_dump(include=set(own)) == own
     with pytest.raises(InputError, match="was trained on 2 of these scans"):
-        train_vessels([a, b], SETTINGS, [], base=built)
+        train_on_samples([a, b], SETTINGS, [], base=built)
 
 
 def test_a_base_model_counts_as_far_as_it_helps():
@@ -101,19 +102,21 @@ def test_a_base_model_counts_as_far_as_it_helps():
     rng = np.random.default_rng(0)
     noise = [replace(s, labels=rng.permutation(s.labels)) for s in good]
     base = replace(small_model(), facts={"limits": ["It takes tumours for vessel."]})
-    helped = train_vessels(noise, SETTINGS, [], base=base).model
+    helped = train_on_samples(noise, SETTINGS, [], base=base).model
     assert helped.facts["share_of_new_trees"] <= 0.25
     assert "takes tumours for vessel" in helped.facts["limits"][-1]
-    useless = train_vessels(noise, SETTINGS, []).model
-    assert train_vessels(good, SETTINGS, [], base=useless).model.facts["share_of_new_trees"] >= 0.5
+    useless = train_on_samples(noise, SETTINGS, []).model
+    assert (
+        train_on_samples(good, SETTINGS, [], base=useless).model.facts["share_of_new_trees"] >= 0.5
+    )
     thick = replace(small_model(), voxel_range=np.full((2, 3), 3.0))
-    assert list(train_vessels(good, SETTINGS, [], base=thick).by_share) == [1.0]
+    assert list(train_on_samples(good, SETTINGS, [], base=thick).by_share) == [1.0]
 
 
 def test_samples_of_one_class_stop_with_a_message():
     wide = replace(small_samples(1), labels=np.ones_like(small_samples(1).labels))
     with pytest.raises(InputError, match="all vessel"):
-        train_vessels([wide, small_samples(2)], SETTINGS, [])
+        train_on_samples([wide, small_samples(2)], SETTINGS, [])
 
 
 def test_a_model_survives_its_folder_and_a_spoilt_one_stops(tmp_path):
@@ -132,7 +135,7 @@ def test_a_model_survives_its_folder_and_a_spoilt_one_stops(tmp_path):
 
 def test_a_cohort_table_is_read_resumed_and_its_faults_named(tmp_path, monkeypatch):
     case, table = small_case(1), tmp_path / "cohort.csv"
-    write_time_series(case.series, tmp_path / "scan.nii")
+    write_image(case.series, tmp_path / "scan.nii")
     for name in ("reference", "region", "cavity"):
         write_image(getattr(case, name), tmp_path / f"{name}.nii")
     header = "id,scan,reference,region,cavity\n"
@@ -146,7 +149,7 @@ def test_a_cohort_table_is_read_resumed_and_its_faults_named(tmp_path, monkeypat
     write_image(shifted, tmp_path / "shifted.nii")
     (tmp_path / "wrong.csv").write_text(f"{header}a,scan.nii,shifted.nii,region.nii,cavity.nii\n")
     with pytest.raises(InputError, match="Contrast passes through only"):
-        sample_cohort(tmp_path / "wrong.csv", SETTINGS, [])
+        sample_cohort(tmp_path / "wrong.csv", SETTINGS, [], tmp_path)
 
     monkeypatch.setattr(sampling, "prepare_scan", None)
     (again,) = sample_cohort(table, SETTINGS, [], work=tmp_path)

@@ -4,7 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovasc.book.cache import cached
-from neurovasc.simulate.calcium.patients import PROTOCOL, IcacCase, simulate_icac, write_icac_cohort
+from neurovasc.simulate.calcium.patients import (
+    PROTOCOL,
+    CalciumPatient,
+    simulate_icac,
+    write_icac_cohort,
+)
 
 SHARP = replace(PROTOCOL, kernel="sharp", noise=70.0)
 
@@ -15,6 +20,6 @@ def example_sharp_cohort() -> Path:
     return folder / "cohort.csv"
 
 
-def example_two_kernels() -> list[IcacCase]:
+def example_two_kernels() -> list[CalciumPatient]:
     """One head, scanned as for training and as in :func:`example_sharp_cohort`."""
     return [simulate_icac(77, volume=150, protocol=protocol) for protocol in (PROTOCOL, SHARP)]

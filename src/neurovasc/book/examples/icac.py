@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovasc.book.cache import cached
-from neurovasc.errors import InputError
+from neurovasc.icac.training.cohort import prepare_cohort
 from neurovasc.icac.training.start import starting_point
-from neurovasc.icac.training.train import cross_validate, prepared
-from neurovasc.pretrained.shipped import shipped_model
+from neurovasc.icac.training.train import cross_validate
 from neurovasc.simulate.calcium.patients import write_icac_cohort
 
 COUNT, SEED = 24, 0
@@ -26,22 +25,14 @@ def example_new_scans() -> Path:
 def example_cross_validation() -> Path:
     """``results.csv`` of a three-fold cross-validation on that cohort.
 
-    Each fold takes the shipped model a few steps further; without one, it trains ``quick``.
+    Each fold takes the shipped model a few steps further.
     """
 
     def build(folder: Path) -> None:
         start = starting_point(folds=3, epochs=1)
         brief = start.settings.with_training(training_patches=32, validation_patches=16)
-        start = replace(start, settings=brief) if start.weights else starting_point("quick")
-        with prepared(example_cohort(), start, folder / "work") as cohort:
-            cross_validate(cohort, start, folder / "run", SEED)
+        start = replace(start, settings=brief)
+        cohort = prepare_cohort(example_cohort(), start, folder / "work")
+        cross_validate(cohort, start, folder / "run", SEED)
 
     return cached("icac_cross_validation", build) / "run" / "results.csv"
-
-
-def example_model() -> Path:
-    """A model folder to demonstrate with: the shipped one, or else the first fold's."""
-    try:
-        return shipped_model("icac")
-    except InputError:
-        return example_cross_validation().parent / "folds" / "0"

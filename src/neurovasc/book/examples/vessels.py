@@ -17,7 +17,7 @@ from neurovasc.vessels.segment import segment_vessels
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import prepare_scan
 from neurovasc.vessels.training.samples import sample_scan
-from neurovasc.vessels.training.train import train_vessels
+from neurovasc.vessels.training.train import train_on_samples
 
 
 def example_cohort() -> Path:
@@ -39,7 +39,7 @@ def example_model() -> Path:
             scan = prepare_scan(read_time_series(row["scan"]), [], read_mask(row["true_cavity"]))
             reference, region = read_mask(row["reference"]), read_labels(row["region"])
             samples.append(sample_scan(row["id"], scan, reference, region, settings))
-        train_vessels(samples, settings, make_atlases(3)).model.save(folder)
+        train_on_samples(samples, settings, make_atlases(3)).model.save(folder)
 
     return cached("vessels_model", build)
 

@@ -1,5 +1,6 @@
 """The book's lists of data sets and of input limits, written from the manifest and the code."""
 
+from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.io import limits
 from neurovasc.manifest.fetch import read_datasets, read_manifest
 
@@ -24,5 +25,5 @@ def data_tables() -> dict[str, str]:
         "Unzipped size of one zip": f"{limits.MAX_UNZIPPED_BYTES / 1e9:g} GB",
         "Side of a voxel": "{:g} to {:g} mm".format(*limits.SPACING_MM),
     }
-    table = "| what | limit |\n|---|---|\n" + "".join(f"| {k} | {v} |\n" for k, v in rows.items())
+    table = markdown_table(["what", "limit"], rows.items())
     return {"public_data.txt": public, "private_data.txt": private, "input_limits.txt": table}

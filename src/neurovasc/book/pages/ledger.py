@@ -9,6 +9,8 @@ from typing import Any
 
 import yaml
 
+import neurovasc
+from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.manifest.published import (
     is_published_table,
     published,
@@ -55,7 +57,7 @@ def read_ledger() -> dict[str, Entry]:
 
 
 def dead_ends(ledger: dict[str, Entry], runs: dict[str, Any] | None = None) -> list[str]:
-    """What leads nowhere. Without the ``runs``' records, outputs are sought in the sources."""
+    """The entries that lead nowhere. Without ``runs``, outputs are sought in the notebooks."""
     problems = [f"{key}: is in only one of the ledger and the published values"
                 for key in sorted(set(ledger) ^ set(published_keys()))]  # fmt: skip
     for key, entry in ledger.items():
@@ -81,9 +83,9 @@ def _problems(key: str, entry: Entry, runs: dict[str, Any] | None) -> Iterable[s
         if not (entry.shows or entry.input or key in run["records"]):
             yield f"{entry.notebook} recorded no value"
     if runs is None:  # importing every function is the test's job: it would load TensorFlow
-        module = f"neurovasc.{entry.function.rpartition('.')[0]}"
+        name = f"neurovasc.{entry.function}"
         try:
-            if pkgutil.resolve_name(f"neurovasc.{entry.function}").__module__ != module:
+            if not name.startswith(f"{pkgutil.resolve_name(name).__module__}."):
                 yield f"{entry.function} is defined in another module"
         except (AttributeError, ImportError, ValueError):
             yield f"no function {entry.function}"
@@ -110,7 +112,9 @@ def ledger_page(outputs: Path) -> str:
         for heading, numbers in (("Numbers", True), ("Tables and figures", False)):
             rows = [_row(k, ledger[k], runs) for k in keys if bool(published(k).text) == numbers]
             header = ["In the paper", "Published", "Ours", "Where"]
-            page += f"\n### {heading}\n\n{_table(header, rows, () if numbers else (1,))}"
+            # A whole table or figure has no published value to show.
+            header, *rows = (line if numbers else [line[0], *line[2:]] for line in [header, *rows])
+            page += f"\n### {heading}\n\n{markdown_table(header, rows)}"
         page += "\n### The tables as printed\n" + "".join(
             map(_printed, filter(is_published_table, keys))
         )
@@ -127,7 +131,11 @@ def _row(key: str, entry: Entry, runs: dict[str, Any]) -> list[str]:
         ours.append(f"{_badge(runs[entry.notebook]['kind'])} {names}")
     notebooks = dict.fromkeys(filter(None, [entry.notebook, *recorded]))
     where = [f"[{name}](../notebooks/{name}.ipynb)" for name in notebooks]
-    where += [f"{{py:func}}`~neurovasc.{entry.function}`"] if entry.function else []
+    module, _, name = entry.function.rpartition(".")
+    if name in neurovasc.__all__:
+        where.append(f"{{py:func}}`~neurovasc.{name}`")
+    elif name:
+        where.append(f"`{name}`<br><small>in {module}</small>")
     return [
         f"{_text(value.what)}<br><small>{_text(value.place)}{private}</small>",
         _text(value.text),
@@ -139,14 +147,8 @@ def _row(key: str, entry: Entry, runs: dict[str, Any]) -> list[str]:
 def _printed(key: str) -> str:
     entry, table = published(key), published_table(key)
     rows = [[_text(cell) for cell in row] for row in table.itertuples()]
-    body = _table(["", *map(_text, table.columns)], rows)
+    body = markdown_table(["", *map(_text, table.columns)], rows)
     return f"\n:::{{dropdown}} {entry.place}: {entry.what}\n{_badge('published')}\n\n{body}:::\n"
-
-
-def _table(header: list[str], rows: list[list[str]], without: tuple[int, ...] = ()) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    kept = ([cell for i, cell in enumerate(line) if i not in without] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in kept)
 
 
 def _badge(kind: str) -> str:

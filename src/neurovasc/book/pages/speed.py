@@ -1,5 +1,6 @@
 """The book's tables of stored timings, written from ``data_manifest/measured``."""
 
+from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.resources import MANIFEST, read_measured
 
 _SCALING = {
@@ -46,7 +47,5 @@ def measured_tables() -> dict[str, str]:
 def _table(name: str, part: str, columns: dict[str, str]) -> str:
     """One list of a stored result; ``columns`` maps each heading to the format of its cells."""
     record = read_measured(name)
-    rows = [list(columns), ["---"] * len(columns)]
-    rows += [[cell.format(**row) for cell in columns.values()] for row in record["results"][part]]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"{table}\n`{record['command']}` on {record['machine']}.\n"
+    rows = [[cell.format(**row) for cell in columns.values()] for row in record["results"][part]]
+    return f"{markdown_table(list(columns), rows)}\n`{record['command']}` on {record['machine']}.\n"

@@ -1,7 +1,7 @@
 """Appendix E4: apply trained ensembles to another scanner's scans, with and without smoothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
+from neurovasc.icac.evaluation.external_tables import TEST, TUNING, Example, ExternalTest
 from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import AlignedScan, Rule, align, predict
@@ -18,39 +19,12 @@ from neurovasc.manifest.published import published
 from neurovasc.metrics.space import place
 from neurovasc.tables.cases import OK, Case, Cases
 from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import TableLike, source_of
 
 #: The paper's search, in pixels of the aligned grid.
 SIGMAS = tuple(n / 10 for n in range(1, 11))
-TUNING, TEST = "tuning", "test"
 _RULES: tuple[Rule, ...] = ("original", "smoothed", "both")
 _EXAMPLES = 3
-
-
-@dataclass(frozen=True)
-class Example:
-    """One test scan round its carotids, for the figures."""
-
-    id: str
-    scan: Image
-    smoothed: Image
-    manual: Image
-    without_smoothing: Image
-    with_smoothing: Image
-
-
-@dataclass(frozen=True)
-class ExternalTest:
-    """What :func:`validate_externally` found."""
-
-    cases: Cases
-    #: For each scan that was read: whether it ``aligned``; then its ``role``, texture and error.
-    scans: pd.DataFrame
-    #: The volumes for each ``id``, ``role``, ``ensemble``, ``sigma`` and 130 HU ``rule``.
-    scores: pd.DataFrame
-    #: The smoothing that the tuning scans chose.
-    sigma: float
-    #: The test scans with most calcium, by the first ensemble.
-    examples: list[Example]
 
 
 def load_ensembles(folder: Path) -> list[IcacModel]:
@@ -72,19 +46,45 @@ def load_ensembles(folder: Path) -> list[IcacModel]:
 
 
 def validate_externally(
-    cohort: Path,
-    models: Sequence[IcacModel],
-    decisions: Path | None = None,
+    cohort: TableLike,
+    model: Sequence[IcacModel] | IcacModel | Path | str | None = None,
+    decisions: TableLike | None = None,
     *,
     tuning: int | None = None,
     sigmas: Sequence[float] = SIGMAS,
+    alignment: str | None = None,
     seed: int = 0,
 ) -> ExternalTest:
-    """Choose the smoothing on ``tuning`` random participants, then test on all the others.
+    """Test calcium models on another scanner's scans, with and without smoothing (appendix E4).
 
-    By default they are 14, as in the paper, or a quarter of a smaller cohort. The ensembles take
-    the tuning scans in turn, and all of them see every test scan. Each scan is aligned once.
+    Parameters
+    ----------
+    cohort, decisions
+        A table with ``id``, ``scan`` and ``reference``, and the quality-control page's file.
+    model
+        One or more models, or the output folder of a cross-validation. By default the shipped one.
+    tuning, sigmas, seed
+        How many random participants choose among the ``sigmas`` (in pixels); the others are
+        tested. By default 14, as in the paper, or a quarter of a smaller cohort.
+    alignment
+        Replaces the models' own. The paper used ``"whole_head"``.
+
+    Returns
+    -------
+    ExternalTest
+        Its ``sigma``, ``scores``, ``table_e2()`` and ``agreement_table()``.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.validate_externally(nv.simulate_cohort("icac", "heads", count=3), sigmas=[0.6]).sigma
+    0.6
     """
+    if isinstance(model, (str, Path)):
+        models = load_ensembles(Path(model))
+    else:
+        models = list(model) if isinstance(model, Sequence) else [IcacModel.load(model)]
+    models[0] = replace(models[0], settings=models[0].settings.with_alignment(alignment))
     table = read_cohort(cohort, require=["scan", "reference"])
     # The models run afresh, so what an earlier run made of a scan is beside the point.
     cases = Cases(
@@ -100,8 +100,8 @@ def validate_externally(
         )
     if not 0 < tuning < people.nunique():
         raise InputError(
-            f"{cohort}: participants with a reference: {people.nunique()}; tuning: {tuning}. "
-            "At least one must tune the smoothing, and at least one other must be left to test it."
+            f"{source_of(table).name}: participants with a reference: {people.nunique()}; "
+            f"tuning: {tuning}. One or more must tune the smoothing, with others left to test it."
         )
     if not sigmas or not all(0 < sigma <= 10 for sigma in sigmas):
         raise InputError(f"sigmas are {list(sigmas)}. Give numbers of pixels above 0, up to 10.")
@@ -147,11 +147,11 @@ def validate_externally(
             examples = sorted(examples, key=lambda example: -example.manual.volume)[:_EXAMPLES]
     if not sigma:
         raise InputError(
-            f"{cohort}: no scan is left to test after tuning. {cases.describe()} "
+            f"{source_of(table).name}: no scan is left to test after tuning. {cases.describe()} "
             "Lower tuning, or add scans."
         )
     frame = pd.DataFrame.from_dict(scans, orient="index").sort_index()
-    return ExternalTest(cases, frame, pd.DataFrame(rows), sigma, examples)
+    return ExternalTest(cases, models, frame, pd.DataFrame(rows), sigma, examples)
 
 
 def _prepare(

@@ -32,7 +32,7 @@ COLUMNS = ("review", "region", "more_accurate", "assessable", "one_accurate")
 
 
 def make_key(regions: Sequence[Region], review: str) -> pd.DataFrame:
-    """For each region of a page: where it came from, and which contour is the automatic one."""
+    """The key that unblinds a page: each region's origin, and its automatic contour's colour."""
     return pd.DataFrame(
         {
             "review": review,

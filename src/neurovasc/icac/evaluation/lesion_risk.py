@@ -10,10 +10,9 @@ import pandas as pd
 from neurovasc.icac.evaluation.lesions import Edges, lesion_edges, lesion_groups
 from neurovasc.stats.bootstrap import Estimate
 from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
-from neurovasc.stats.follow_up import FollowUp
 from neurovasc.stats.survival import check_covariates, fit_cox
 from neurovasc.tables.rows import Rows
-from neurovasc.tables.survival import SurvivalData, SurvivalSpec, read_survival
+from neurovasc.tables.survival import FollowUp, SurvivalData, SurvivalSpec, read_survival
 from neurovasc.tables.table import find_column
 
 REFERENCE, AUTOMATIC, UNION = "Reference", "Automatic", "Union of reference and automatic"
@@ -36,7 +35,7 @@ class LesionRisk:
     edges: Edges
 
 
-def participants(
+def follow_up_of(
     rows: Rows, spec: SurvivalSpec, ids: Collection[str]
 ) -> tuple[SurvivalData, list[str], dict[str, int]]:
     """The follow-up of the rows among ``ids``, their ids in its order, and who left and why."""

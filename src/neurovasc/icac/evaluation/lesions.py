@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import ndimage
 
 from neurovasc.errors import InputError
-from neurovasc.icac.evaluation.scores import round_the_calcium
-from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac import THRESHOLD_HU
+from neurovasc.icac.evaluation.scores import crop_to_calcium
 from neurovasc.image import Image
 from neurovasc.tables.cases import OK, Case, Cases
 from neurovasc.tables.cohort import read_cohort
@@ -26,7 +26,7 @@ COLUMNS = ["source", "volume_mm3", "median_hu", "shared_mm3"]
 
 def find_lesions(scan: Image, reference: Image, prediction: Image) -> pd.DataFrame:
     """The 26-connected lesions of both masks. The reference keeps only voxels above 130 HU."""
-    images = round_the_calcium({"reference": reference, "prediction": prediction}, scan)
+    images = crop_to_calcium({"reference": reference, "prediction": prediction}, scan)
     hu, voxel = images["scan"].array, images["scan"].grid.voxel_volume
     reference = images["reference"].array & (hu > THRESHOLD_HU)
     automatic = images["prediction"].array

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.icac.network.settings import THRESHOLD_HU
+from neurovasc.icac import THRESHOLD_HU
 from neurovasc.icac.steps.midline import Midline
 from neurovasc.image import AIR, Image, reorient
 from neurovasc.io.mask import read_mask

@@ -3,23 +3,28 @@
 Scans are read one at a time, and each leaves only a few sums behind.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
-from neurovasc.icac.network.settings import THRESHOLD_HU
-from neurovasc.image import Image
+from neurovasc.icac import THRESHOLD_HU
+from neurovasc.icac.model import IcacModel
+from neurovasc.icac.settings import PAPER, AlignSettings
+from neurovasc.icac.steps.align import align_scan, crop_scan, crop_shares
+from neurovasc.image import Image, reorient
 from neurovasc.io.mask import read_probability
 from neurovasc.metrics.curves import Curves, Sweep, sweep_thresholds
 from neurovasc.metrics.overlap import Overlap, count_overlap
 from neurovasc.metrics.space import common_grid, marked_grid, place, same_lattice
-from neurovasc.metrics.summary import Summary, mean_of, stack
+from neurovasc.metrics.summary import Summary, mean_of, summary_table
+from neurovasc.settings import choose
 from neurovasc.tables.cases import OK, Case, Cases
 from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.table import TableLike
 
 #: The ensemble's members by their columns, named as in Table E1.
 NETWORKS = {
@@ -31,7 +36,7 @@ NETWORKS = {
 VOLUMES = ["tp_mm3", "fp_mm3", "fn_mm3"]
 
 
-def round_the_calcium(masks: Mapping[str, Image], scan: Image | None = None) -> dict[str, Image]:
+def crop_to_calcium(masks: Mapping[str, Image], scan: Image | None = None) -> dict[str, Image]:
     """The masks, and the scan under ``"scan"``, on one small grid that holds all that is marked.
 
     The lattice is the scan's, or else the first mask's.
@@ -41,9 +46,25 @@ def round_the_calcium(masks: Mapping[str, Image], scan: Image | None = None) -> 
     return {name: place(image, grid) for name, image in images.items()}
 
 
+def on_aligned_grid(
+    head: Image, settings: AlignSettings, masks: Mapping[str, Image], scan: Image
+) -> dict[str, Image]:
+    """The masks and ``"scan"`` on the paper's crop, after aligning the scan to a reference head."""
+    scan = reorient(scan)
+    alignment, above = align_scan(scan, head, settings), scan.array > THRESHOLD_HU
+    crop, dense = crop_scan(scan, alignment), crop_shares(scan.with_array(above), alignment)
+    images = {"scan": crop}
+    for name, mask in masks.items():
+        # As for the labels in training: the marked share of what exceeds 130 HU in each voxel.
+        marked = crop_shares(scan.with_array(place(mask, scan.grid).array * above), alignment)
+        share = marked / np.maximum(dense, 0.01) * (crop.array > THRESHOLD_HU)
+        images[name] = crop.with_array(share >= 0.5 if mask.array.dtype == bool else share)
+    return images
+
+
 def circled_calcium(outline: Image, scan: Image) -> Image:
     """The voxels of an annotation that exceed 130 HU, on a small part of the scan's grid."""
-    images = round_the_calcium({"reference": outline}, scan)
+    images = crop_to_calcium({"reference": outline}, scan)
     drawn = images["reference"]
     return drawn.with_array(drawn.array & (images["scan"].array > THRESHOLD_HU))
 
@@ -54,7 +75,7 @@ def overlap_volumes(reference: Image, prediction: np.ndarray) -> dict[str, float
     return dict(zip(VOLUMES, (counts.tp, counts.fp, counts.fn), strict=True))
 
 
-def summarise(scores: pd.DataFrame) -> list[Summary]:
+def summarise_scores(scores: pd.DataFrame) -> list[Summary]:
     """The paper's measures from rows of ``VOLUMES``: pooled, then means over scans."""
     scans = [Overlap(*row) for row in scores[VOLUMES].to_numpy(float)]
     pooled, n = sum(scans, Overlap()), len(scans)
@@ -74,13 +95,13 @@ def summarise(scores: pd.DataFrame) -> list[Summary]:
 
 @dataclass(frozen=True)
 class IcacEvaluation:
-    """The scores of a cohort."""
+    """The calcium scores of a cohort. ``table2()`` sums them up, and ``per_scan()`` lists them."""
 
     cases: Cases
     #: ``VOLUMES`` by the column of the mask, indexed as the table. ``uncorrected`` is the method's
     #: own mask in every case with a usable reference, and an empty one where it gave none.
     scores: dict[str, pd.DataFrame]
-    #: On all accepted scans that have a probability map, and on those that observer 2 read.
+    #: The curves of all accepted scans with a probability map, and of observer 2's among them.
     curves: dict[str, Curves]
     #: For each case: ``resampled``, and ``below_130_hu_mm3``, the volume cut from its reference.
     notes: pd.DataFrame
@@ -99,7 +120,7 @@ class IcacEvaluation:
                 if column == "observer2" or len(read) < len(self.accepted()):
                     groups[f"Model on the scans of {name}"] = self.accepted().loc[read.index]
                 groups[name.capitalize()] = read
-        return stack({name: summarise(scores) for name, scores in groups.items()})
+        return summary_table({name: summarise_scores(scores) for name, scores in groups.items()})
 
     def networks(self) -> pd.DataFrame:
         """Table E1, on the scans that have every network's map; no rows without such maps."""
@@ -107,14 +128,18 @@ class IcacEvaluation:
         parts = {name: self.accepted(column) for name, column in columns.items()}
         shared = [i for i in self.accepted().index if all(i in p.index for p in parts.values())]
         parts = parts | {"Ensemble": self.accepted("uncorrected")} if parts and shared else {}
-        return stack({name: summarise(scores.loc[shared]) for name, scores in parts.items()})
+        return summary_table(
+            {name: summarise_scores(scores.loc[shared]) for name, scores in parts.items()}
+        )
 
     def folds(self) -> pd.DataFrame:
         """The measures in each ``fold`` of the table; no rows without that column."""
         scores = self.accepted()
         fold = self.cases.table.get("fold", pd.Series("", scores.index))[scores.index].astype(str)
         names = sorted(set(fold) - {""}, key=lambda name: (len(name), name))
-        return stack({f"Fold {name}": summarise(scores[fold == name]) for name in names})
+        return summary_table(
+            {f"Fold {name}": summarise_scores(scores[fold == name]) for name in names}
+        )
 
     def examples(self) -> dict[str, dict[str, Image]]:
         """The scan and both masks of the cases with the best, median and worst F1.
@@ -156,25 +181,59 @@ class IcacEvaluation:
 def across_folds(folds: pd.DataFrame) -> pd.DataFrame:
     """The mean and SD of each measure over the folds."""
     parts = folds.groupby("measure", sort=False)["value"]
-    return stack({"Mean ± SD": [mean_of(str(measure), values) for measure, values in parts]})
+    return summary_table(
+        {"Mean ± SD": [mean_of(str(measure), values) for measure, values in parts]}
+    )
 
 
 def evaluate_icac(
-    cohort: Path, decisions: Path | None = None, cut_off: float = 0.5
+    cohort: TableLike,
+    decisions: TableLike | None = None,
+    cut_off: float = 0.5,
+    *,
+    preset: str | None = None,
+    alignment: str = "skull_base",
 ) -> IcacEvaluation:
-    """Score the ``prediction``, the observers and the ``probability`` maps against ``reference``.
+    """Score calcium masks from any tool against their references, as in the paper's Table 2.
 
-    Where a row has a ``scan``, annotations and maps keep only voxels above 130 HU. A prediction
-    is judged as it is. ``cut_off`` turns a single network's map into a mask.
+    Parameters
+    ----------
+    cohort
+        A table with ``id``, ``reference`` and ``prediction``. Observers and ``probability`` maps
+        are scored too. With a ``scan``, they and the reference keep only voxels above 130 HU.
+    decisions
+        The file that the quality-control page saved.
+    cut_off
+        Turns a single network's probabilities into a mask.
+    preset, alignment
+        ``"paper"`` scores as published: on the aligned grid of 0.5 mm, after that ``alignment``
+        (see :func:`segment_icac`). By default the scan's own voxels are scored.
+
+    Returns
+    -------
+    IcacEvaluation
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> table = nv.read_cohort(nv.simulate_cohort("icac", "heads", count=3))
+    >>> result = nv.evaluate_icac(table.assign(prediction=table["reference"]))
+    >>> float(result.per_scan()["f1"].min())
+    1.0
     """
     if not 0 < cut_off < 1:
         raise InputError(f"cut_off is {cut_off:g}. Give a probability between 0 and 1.")
-    cases = Cases(read_cohort(cohort, require=["reference", "prediction"]), decisions)
+    columns, regrid = ["reference", "prediction"], None
+    if preset:
+        settings = choose("preset", preset, {"paper": PAPER}).with_alignment(alignment)
+        regrid = partial(on_aligned_grid, IcacModel.load().reference, settings.alignment)
+        columns.append("scan")
+    cases = Cases(read_cohort(cohort, require=columns), decisions)
     observers = cases.observers()
     maps = [column for column in cases.table if column.startswith("probability")]
     scores: dict[str, dict[int, dict[str, float]]] = {}
     curves, notes = {"All scans": Curves(), "Scans of observer 2": Curves()}, {}
-    results = cases.score(lambda case: _score_case(case, observers, maps, cut_off), "Scoring")
+    results = cases.score(partial(_score_case, observers, maps, cut_off, regrid), "Scoring")
     for case, (volumes, sweep, note) in results:
         notes[case.index] = note
         for column, values in volumes.items():
@@ -192,7 +251,7 @@ def evaluate_icac(
 
 
 def _score_case(
-    case: Case, observers: list[str], maps: list[str], cut_off: float
+    observers: list[str], maps: list[str], cut_off: float, regrid: Callable | None, case: Case
 ) -> tuple[dict[str, dict[str, float]], Sweep | None, dict[str, float]]:
     if case.status != OK:
         observers, maps = [], []
@@ -201,8 +260,14 @@ def _score_case(
     read = {name: case.read(name) for name in masks if case.has(name)}
     read |= {name: case.read(name, read_probability) for name in maps}
     # An unreadable scan is a common cause of failure, and must not hide that failure's cost.
-    scan = _scan_of_failure(case) if case.status != OK else case.has("scan") and case.read_scan()
-    images = round_the_calcium(read, scan or None)
+    if case.status != OK:
+        scan = _scan_of_failure(case)
+    else:
+        scan = case.read_scan() if regrid or case.has("scan") else None
+    images = crop_to_calcium(read, scan)
+    lattice = images["reference"].grid
+    if regrid and case.status == OK:
+        images = regrid(read, scan)
     reference = images["reference"]
     dense = images["scan"].array > THRESHOLD_HU if scan else np.ones(reference.grid.shape, bool)
     drawn = reference.with_array(reference.array & dense)
@@ -219,7 +284,7 @@ def _score_case(
         sweep = sweep_thresholds(drawn.array, probability, drawn.grid.voxel_volume)
     lattices = [read[name].grid for name in masks if name in read and read[name].array.size > 1]
     notes = {
-        "resampled": not all(same_lattice(drawn.grid, grid) for grid in lattices),
+        "resampled": not all(same_lattice(lattice, grid) for grid in lattices),
         "below_130_hu_mm3": reference.volume - drawn.volume if scan else np.nan,
     }
     return {name: overlap_volumes(drawn, mask) for name, mask in found.items()}, sweep, notes

@@ -11,23 +11,22 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.icac.network import losses
-from neurovasc.icac.network.backend import has_bfloat16, ops, trains_faster_in_planes
+from neurovasc.icac.network.backend import has_bfloat16, keras, ops, trains_faster_in_planes
 from neurovasc.icac.network.convolution import Tensor
-from neurovasc.icac.network.muon import Muon
 from neurovasc.icac.network.patches import Batch
 from neurovasc.icac.network.settings import LOSSES, Loss, NetworkSettings, TrainingSettings
 from neurovasc.icac.network.unet import UNet, Weights, initial_weights
 from neurovasc.progress import track
 
 #: Makes the batch of a step, counted from 0, from these random numbers and from no others.
-Source = Callable[[np.random.Generator, int], Batch]
+BatchMaker = Callable[[np.random.Generator, int], Batch]
 
 
 @dataclass(frozen=True)
-class Fit:
+class TrainedNetwork:
     """A trained network."""
 
-    #: Those of the epoch with the lowest validation loss.
+    #: The weights of the epoch with the lowest validation loss.
     weights: Weights
     #: ``epoch``, ``training_loss`` and ``validation_loss``. Epoch 0 is the given starting point.
     history: list[dict[str, float | None]]
@@ -79,13 +78,13 @@ def fit_network(
     network: NetworkSettings,
     training: TrainingSettings,
     loss: Loss | Mapping[Loss, float],
-    source: Source,
-    validation: Source | None,
+    source: BatchMaker,
+    validation: BatchMaker | None,
     *,
     seed: int = 0,
     start: Weights | None = None,
     checkpoint: Path | None = None,
-) -> Fit:
+) -> TrainedNetwork:
     """Train one network, and keep the weights with the lowest validation loss.
 
     ``loss`` is a name, or weights by name. Every epoch is validated on the same patches; without
@@ -130,7 +129,7 @@ def fit_network(
         seen = []
         if checkpoint is not None:
             _store(checkpoint, learner, best, history)
-    return Fit(best, history)
+    return TrainedNetwork(best, history)
 
 
 def learning_rate(training: TrainingSettings, step: int) -> float:
@@ -154,7 +153,8 @@ def _compiled(
         dtype="mixed_bfloat16" if bfloat16 else "float32",
         freeze_norm=freeze,
     )
-    learner.compile(optimizer=Muon() if optimizer == "muon" else optimizer, auto_scale_loss=False)
+    chosen = keras.optimizers.Muon(weight_decay=0.03) if optimizer == "muon" else optimizer
+    learner.compile(optimizer=chosen, auto_scale_loss=False)
     learner.optimizer.build(learner.trainable_variables)
     return learner
 

@@ -1,4 +1,4 @@
-"""From aligned voxels to the networks' inputs and back: channels, sampler and aggregator."""
+"""Turn aligned voxels into patches for the networks, and join their answers again."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from neurovasc.icac.network.settings import THRESHOLD_HU, NetworkSettings, TrainingSettings
+from neurovasc.icac import THRESHOLD_HU
+from neurovasc.icac.network.settings import NetworkSettings, TrainingSettings
 
 
 class Batch(NamedTuple):
@@ -19,7 +20,7 @@ class Batch(NamedTuple):
     labels: np.ndarray
     #: 1 where the losses count (above 130 HU) and 0 elsewhere, or fractions.
     mask: np.ndarray
-    #: From :func:`lesion_emphasis`.
+    #: Each voxel's weight in the weighted loss, from :func:`lesion_emphasis`.
     emphasis: np.ndarray
 
 

@@ -6,12 +6,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from neurovasc.settings import Settings
 
-#: Calcium is strictly above this attenuation, in HU.
-THRESHOLD_HU = 130
-
 Loss = Literal["cross_entropy", "dice", "focal", "weighted"]
 LOSSES: tuple[Loss, ...] = get_args(Loss)
-#: What the networks learn from while they are still one.
+#: The weighted losses of the shared epochs, before the ensemble's members part.
 SHARED_LOSS: dict[Loss, float] = {"cross_entropy": 1.0, "dice": 0.3}
 
 Shape = tuple[PositiveInt, PositiveInt, PositiveInt]

@@ -6,6 +6,8 @@ Assumed: the three levels, the convolutions on each, and the numbers of filters.
 the paper's patch of 178 x 178 x 98 voxels to 142 x 142 x 62.
 """
 
+import math
+
 import numpy as np
 from scipy.special import expit
 
@@ -23,13 +25,14 @@ class Block(keras.layers.Layer):
     """Convolution, batch normalisation and ReLU. A kernel of size 2 downsamples."""
 
     def __init__(
-        self, name: str, kernel: np.ndarray, settings: NetworkSettings, planar: bool, dtype: str
+        self, name: str, shape: tuple[int, ...], settings: NetworkSettings, planar: bool, dtype: str
     ) -> None:
         super().__init__(name=name, dtype=dtype)
         self.padding, self.planar = settings.padding, planar
-        self.kernel = self.add_weight(kernel.shape, "zeros", autocast=False, name="kernel")
-        self.kernel.assign(kernel)
-        filters = kernel.shape[-1]
+        self.kernel_shape, filters = shape, shape[-1]
+        # Held as a matrix with a column for each filter: Keras's Muon takes on matrices only.
+        matrix = math.prod(shape[:-1]), filters
+        self.kernel = self.add_weight(matrix, "zeros", autocast=False, name="kernel")
         if settings.batch_norm:
             self.norm = keras.layers.BatchNormalization(momentum=0.9, dtype=dtype)
             self.norm.build((None, None, None, None, filters))
@@ -40,7 +43,7 @@ class Block(keras.layers.Layer):
 
     def call(self, x: Tensor, coarse: Tensor | None = None, training: bool = False) -> Tensor:
         """``coarse``, from the level below, is upsampled and concatenated after ``x``."""
-        kernel = ops.convert_to_tensor(self.kernel)
+        kernel = ops.reshape(self.kernel, self.kernel_shape)
         if self.norm is None:
             bias = self.bias
         elif training:
@@ -87,12 +90,13 @@ class UNet(keras.Model):
     ) -> None:
         super().__init__(name="unet", dtype=dtype)
         self.freeze_norm = freeze_norm
+        self.shapes = {name: array.shape for name, array in weights.items()}
         self.traced_shape: tuple[int, ...] = ()
         self.blocks = {
-            name: Block(name, weights[f"{name}.kernel"], settings, planar, dtype)
-            for name in kernel_shapes(settings)
+            name: Block(name, shape, settings, planar, dtype)
+            for name, shape in kernel_shapes(settings).items()
         }
-        self.out_kernel = self.add_weight((settings.filters[0], 1), "zeros", autocast=False)
+        self.out_kernel = self.add_weight(settings.filters[:1], "zeros", autocast=False)
         self.out_bias = self.add_weight((1,), "zeros", autocast=False)
         self.built = True
         self.assign(weights)
@@ -110,17 +114,19 @@ class UNet(keras.Model):
         middle = through("down2 encode2a encode2b", top)
         bottom = through("down3 encode3a encode3b", middle)
         x = through("decode1", top, through("decode2a decode2b", middle, bottom))
-        flat = ops.matmul(ops.reshape(x, (-1, x.shape[-1])), ops.cast(self.out_kernel, x.dtype))
+        column = ops.cast(ops.expand_dims(self.out_kernel, 1), x.dtype)
+        flat = ops.matmul(ops.reshape(x, (-1, x.shape[-1])), column)
         return ops.reshape(ops.cast(flat, "float32") + self.out_bias, (-1, *x.shape[1:4]))
 
     def export(self) -> Weights:
         """A copy of the weights."""
-        return {name: np.array(v.numpy()) for name, v in self._named_variables().items()}
+        variables = self._named_variables().items()
+        return {name: np.array(v.numpy()).reshape(self.shapes[name]) for name, v in variables}
 
     def assign(self, weights: Weights) -> None:
         """Take over these weights."""
         for name, variable in self._named_variables().items():
-            variable.assign(weights[name])
+            variable.assign(weights[name].reshape(variable.shape))
 
     def probability(self, inputs: np.ndarray) -> np.ndarray:
         """Each voxel's probability of calcium, for a batch of inputs."""

@@ -2,22 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
 from scipy import ndimage
 
 from neurovasc.errors import RefusedError
-from neurovasc.image import PADDING, Grid, Image, resample, transform_points
+from neurovasc.icac.settings import PAPER_GRID, SEARCH, AlignSettings
+from neurovasc.image import PADDING, Grid, Image, crop_round, resample, transform_points
 from neurovasc.registration.elastix import register_affine
 from neurovasc.registration.fit import Probe, fit_affine, make_probe
-from neurovasc.registration.pyramid import near, shrink, tissue_maps, working_copy
+from neurovasc.registration.pyramid import BONE, shrink, tissue_maps, working_copy
 from neurovasc.registration.search import find_head
-from neurovasc.settings import Settings
-
-#: The paper's crop, 240 x 240 x 100 voxels of 0.5 mm, in the head frame.
-PAPER_GRID = Grid.axial((100, 240, 240), 0.5, (0, 5, -4))
 
 # The central skull base, on which the alignment is finished and judged.
 _BASE = Grid.axial((40, 64, 64), 1.5, (0, 3, -6))
@@ -40,26 +35,6 @@ _REFINEMENT: dict[str, object] = {
 }
 
 
-class AlignSettings(Settings):
-    """How a scan is brought to the head frame."""
-
-    #: Where Elastix starts. ``search``: at the best of many poses, fitted to the skull base.
-    #: ``grid``: with the middles of scan and crop together, the paper's way for skull-base scans.
-    #: ``mass``: whole heads, centred on their voxels above 0 HU, as in its appendix E4.
-    start: Literal["search", "grid", "mass"] = "search"
-    #: Elastix's iterations at each resolution; the paper ran 128, and 1,024 on whole heads.
-    iterations: int = Field(default=32, ge=0)
-    #: An alignment with a lower :attr:`Alignment.score` is refused.
-    min_score: float = 0.3
-    #: So is one that stretches or shrinks any direction by more than this factor.
-    max_stretch: float = Field(default=1.35, gt=1)
-
-
-#: The paper's two recipes.
-PAPER_SKULL_BASE = AlignSettings(start="grid", iterations=128)
-PAPER_WHOLE_HEAD = AlignSettings(start="mass", iterations=1024)
-
-
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """Where the reference lies in a scan."""
@@ -67,19 +42,18 @@ class Alignment:
     #: 4 x 4, from the head frame to the scan's points.
     transform: np.ndarray
     #: The paper's check: the mean absolute difference from the reference in the scanned part of
-    #: its crop. It decides nothing, for a wrong alignment can stay under the paper's 300 HU.
+    #: its crop. A wrong alignment can stay under the paper's 300 HU.
     error_hu: float
     #: Our check: the correlation with the reference's fine detail in the central skull base.
     score: float
 
 
-def align_scan(scan: Image, reference: Image, settings: AlignSettings | None = None) -> Alignment:
+def align_scan(scan: Image, reference: Image, settings: AlignSettings = SEARCH) -> Alignment:
     """Align ``scan`` to ``reference``, which lies in the head frame.
 
-    Raises :class:`~neurovasc.errors.RefusedError` unless the scan's skull base then matches the
-    reference's, and the scan covers both carotids.
+    Raises :class:`~neurovasc.errors.RefusedError` unless the alignment passes the checks of the
+    ``settings``, and the scan covers both carotids.
     """
-    settings = settings or AlignSettings()
     coarse = working_copy(scan)
     if not (coarse.array > 200).any():
         raise RefusedError("The scan holds no bone. Give a CT of the head, in Hounsfield units.")
@@ -105,7 +79,7 @@ def register_as_paper(
     """The transform from Elastix alone, unchecked: four resolutions from a single start."""
     moving = shrink(scan, 1.0)
     if settings.start == "grid":  # the paper's reference was itself a scan of the skull base
-        reference = near(reference, _corners(PAPER_GRID), 0)
+        reference = crop_round(reference, PAPER_GRID.corners, 0)
     start = np.eye(4)
     start[:3, 3] = moving.grid.centre - reference.grid.centre
     if settings.start == "mass":
@@ -125,20 +99,20 @@ def register_as_paper(
 
 def _search(coarse: Image, reference: Image, iterations: int, wide: bool) -> np.ndarray:
     transform = find_head(coarse, reference, wide=wide).transform
-    base = near(coarse, transform_points(transform, _corners(_BASE)), 8)
+    base = crop_round(coarse, transform_points(transform, _BASE.corners), 8)
     maps = tissue_maps(base, _BASE_SIGMA)
     transform = fit_affine(_base_probe(reference), maps, transform, 12, 8.0).transform
     seen = _view(base, _BASE, transform)
     if not iterations or (seen.array > PADDING).mean() < 0.1:
         return transform
     # The scan is the fixed image, so that what it did not cover is simply left out.
-    found = register_affine(seen, near(reference, _corners(_BASE), 6), iterations, _REFINEMENT)
+    found = register_affine(seen, crop_round(reference, _BASE.corners, 6), iterations, _REFINEMENT)
     return transform if found is None else transform @ np.linalg.inv(found)
 
 
 @lru_cache(maxsize=4)
 def _base_probe(reference: Image) -> Probe:
-    maps = tissue_maps(shrink(near(reference, _corners(_BASE), 0), 1.5), _BASE_SIGMA)
+    maps = tissue_maps(shrink(crop_round(reference, _BASE.corners, 0), 1.5), _BASE_SIGMA)
     return make_probe(maps, 8000, lambda p: np.exp(-((p - _BASE.centre) ** 2).sum(1) / (2 * 25**2)))
 
 
@@ -157,7 +131,7 @@ def judge_alignment(scan: Image, reference: Image, transform: np.ndarray) -> Ali
     details = []
     for image in seen, wanted:
         image = image.with_array(np.where(covered, image.array, PADDING))
-        fine = tissue_maps(image, _BASE_SIGMA).array[..., 0]
+        fine = tissue_maps(image, _BASE_SIGMA).array[..., BONE]
         broad, weight = (ndimage.gaussian_filter(a, 3.0) for a in (fine * covered, 1.0 * covered))
         details.append(fine[covered] - broad[covered] / weight[covered])
     a, b = details
@@ -167,13 +141,18 @@ def judge_alignment(scan: Image, reference: Image, transform: np.ndarray) -> Ali
 
 def find_problem(scan: Image, alignment: Alignment, settings: AlignSettings) -> str | None:
     """Why an alignment cannot be trusted, or None."""
-    if alignment.score < settings.min_score:
+    if alignment.error_hu > (settings.max_error_hu or np.inf):
+        return (
+            f"The aligned scan differs from the reference by {alignment.error_hu:.0f} HU, and the "
+            f"paper's rule allows {settings.max_error_hu:.0f}. Try another alignment."
+        )
+    if settings.min_score is not None and alignment.score < settings.min_score:
         return (
             f"No skull base was found: the best alignment scores {alignment.score:.2f}, and "
             f"{settings.min_score:.2f} is needed."
         )
     stretch = np.exp(np.abs(np.log(np.linalg.svdvals(alignment.transform[:3, :3]))).max())
-    if stretch > settings.max_stretch:
+    if stretch > (settings.max_stretch or np.inf):
         return f"The skull base differs from an adult's in size or shape, by {stretch - 1:.0%}."
     indices = np.rint(scan.grid.to_indices(transform_points(alignment.transform, _COURSE)))
     inside = ((indices >= 0) & (indices < scan.grid.shape)).all()
@@ -189,8 +168,13 @@ def crop_scan(scan: Image, alignment: Alignment, grid: Grid = PAPER_GRID) -> Ima
     """
     transform = alignment.transform
     size = grid.spacing.min() * abs(np.linalg.det(transform)) ** (1 / 3)
-    part = near(scan, transform_points(transform, _corners(grid)), 3 * size)
+    part = crop_round(scan, transform_points(transform, grid.corners), 3 * size)
     return resample(smooth_for(part, size), grid, transform, fill=PADDING)
+
+
+def crop_shares(mask: Image, alignment: Alignment, grid: Grid = PAPER_GRID) -> np.ndarray:
+    """The share of each voxel of the crop that a mask, or a map of probabilities, fills."""
+    return np.clip(crop_scan(mask, alignment, grid).array, 0, 1)
 
 
 def smooth_for(scan: Image, size: float) -> Image:
@@ -202,11 +186,7 @@ def smooth_for(scan: Image, size: float) -> Image:
 
 def _view(image: Image, grid: Grid, transform: np.ndarray) -> Image:
     """``image`` on ``grid``, with ``PADDING`` wherever padding would have been mixed in."""
-    part = near(image, transform_points(transform, _corners(grid)), 0)
+    part = crop_round(image, transform_points(transform, grid.corners), 0)
     marked = part.with_array(np.where(part.array > PADDING, part.array, -1e9).astype(np.float32))
     seen = resample(marked, grid, transform, fill=PADDING)
     return seen.with_array(np.maximum(seen.array, PADDING))
-
-
-def _corners(grid: Grid) -> np.ndarray:
-    return grid.to_points(np.indices((2, 2, 2)).reshape(3, -1).T * (np.asarray(grid.shape) - 1))

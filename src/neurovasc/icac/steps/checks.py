@@ -6,8 +6,9 @@ Alignment has its own refusals: no skull base, and carotids that are not covered
 import numpy as np
 
 from neurovasc.errors import RefusedError
+from neurovasc.icac.model import IcacModel
 from neurovasc.icac.steps.contrast import has_contrast
-from neurovasc.image import Grid, Image, acquired_step, require_slices, transform_points
+from neurovasc.image import Grid, Image, TimeSeries, acquired_step, require_slices, transform_points
 
 # Scanners round a 5 mm step to 5.02 or the like.
 _STEP_TOLERANCE = 1.02
@@ -23,11 +24,7 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     points = transform_points(transform, np.vstack(sides))
     require_slices(scan, points)
     step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
-    if step > thickest * _STEP_TOLERANCE:
-        raise RefusedError(
-            f"The slices at the carotid siphons are {step:.1f} mm thick or apart, and the model "
-            f"is for {thickest:g} mm at most. Use a thinner reconstruction."
-        )
+    _check_thickness(step, thickest)
     if scan.source.contrast or has_contrast(scan, transform, course):
         sign = "The header says so" if scan.source.contrast else "The arteries are filled with it"
         raise RefusedError(
@@ -37,9 +34,28 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     return step
 
 
-def box_round(grid: Grid, other: Grid, transform: np.ndarray) -> tuple[slice, ...]:
+def box_holding(grid: Grid, other: Grid, transform: np.ndarray) -> tuple[slice, ...]:
     """The part of ``grid`` that holds ``other``, whose points ``transform`` takes to its own."""
     corners = np.array(list(np.ndindex(2, 2, 2))) * other.shape - 0.5
     indices = grid.to_indices(transform_points(transform, other.to_points(corners)))
     ends = np.clip([np.floor(indices.min(axis=0)), np.ceil(indices.max(axis=0)) + 1], 0, grid.shape)
     return tuple(slice(int(low), int(high)) for low, high in ends.T)
+
+
+def check_header(scan: TimeSeries, model: IcacModel) -> None:
+    """Refuse what the headers alone rule out, before any voxel is read."""
+    source = scan.source
+    # Only alignment tells which slices hold the siphons, so the finest speak for the scan.
+    steps = np.diff(source.positions) if source.positions else scan.grid.spacing.max()
+    finest = max(float(np.quantile(steps, 0.1)), source.slice_thickness or 0)
+    _check_thickness(finest, model.settings.thickest_mm)
+    if source.contrast:
+        raise RefusedError("the header records contrast. Use a series without.")
+
+
+def _check_thickness(step: float, thickest: float) -> None:
+    if step > thickest * _STEP_TOLERANCE:
+        raise RefusedError(
+            f"The slices at the carotid siphons are {step:.1f} mm thick or apart, and the model "
+            f"is for {thickest:g} mm at most. Use a thinner reconstruction."
+        )

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from neurovasc.errors import InputError
+from neurovasc.icac import THRESHOLD_HU
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.patches import Sample, lesion_emphasis
-from neurovasc.icac.network.settings import THRESHOLD_HU
 from neurovasc.icac.segment import AlignedScan, align
 from neurovasc.icac.settings import IcacSettings
-from neurovasc.icac.steps.align import Alignment, crop_scan
+from neurovasc.icac.steps.align import Alignment, crop_shares
 from neurovasc.icac.steps.texture import Texture
 from neurovasc.image import Image, reorient
 from neurovasc.io.mask import read_labels, read_mask
@@ -29,13 +29,13 @@ _CACHED_VOXELS = 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    """One prepared scan."""
+class TrainingScan:
+    """An annotated scan that has been aligned and stored."""
 
     id: str
     #: The aligned arrays. Its name is a digest of all that they depend on.
     file: Path
-    #: Of the scan's voxels, which another file name or format does not change.
+    #: A digest of the scan's voxels, which another file name or format does not change.
     scan_digest: str
     alignment: Alignment
     texture: Texture
@@ -44,25 +44,25 @@ class Case:
     outside_mm3: float
 
 
-class Samples(Sequence[Sample]):
+class ViewsOnDisk(Sequence[Sample]):
     """The views of prepared scans, read from disk when they are asked for."""
 
-    def __init__(self, cases: Sequence[Case], settings: IcacSettings) -> None:
-        self._cases, self._crop = cases, settings.crop
+    def __init__(self, scans: Sequence[TrainingScan], settings: IcacSettings) -> None:
+        self._scans, self._crop = scans, settings.crop
         self._views = 2 if settings.crop.mirror else 1
         self._axes = settings.crop.axes(settings.network.margin)
         kept = _CACHED_VOXELS // int(np.prod(settings.crop.shape))
         self._load = lru_cache(maxsize=kept)(self._read)
 
     def __len__(self) -> int:
-        return len(self._cases) * self._views
+        return len(self._scans) * self._views
 
     def __getitem__(self, index: Any) -> Any:
-        case, side = divmod(index, self._views)
-        return self._load(case)[side]
+        scan, side = divmod(index, self._views)
+        return self._load(scan)[side]
 
-    def _read(self, case: int) -> list[Sample]:
-        views = zip(*map(self._crop.views, load_arrays(self._cases[case])), strict=True)
+    def _read(self, scan: int) -> list[Sample]:
+        views = zip(*map(self._crop.views, load_arrays(self._scans[scan])), strict=True)
         return [
             Sample(hu, labels, mask, emphasis, np.argwhere(labels >= 0.5), self._axes)
             for hu, labels, mask, emphasis in views
@@ -83,7 +83,7 @@ def read_row(row: dict[str, Any]) -> Image:
     return read_scan(row["scan"], row.get("series") or None)
 
 
-def prepare_case(row: dict[str, Any], start: IcacModel, folder: Path) -> Case:
+def prepare_training_scan(row: dict[str, Any], start: IcacModel, folder: Path) -> TrainingScan:
     """Align a row's scan and reference into ``folder``, unless they are there already."""
     if row["reference"] is None:
         raise InputError("The scan has no reference. Annotate it to train on it.")
@@ -106,7 +106,7 @@ def prepare_case(row: dict[str, Any], start: IcacModel, folder: Path) -> Case:
         np.savez(partial, **arrays)
         partial.replace(path)
     with np.load(path) as stored:
-        return Case(
+        return TrainingScan(
             row["id"],
             path,
             str(stored["scan_digest"]),
@@ -116,9 +116,9 @@ def prepare_case(row: dict[str, Any], start: IcacModel, folder: Path) -> Case:
         )
 
 
-def load_arrays(case: Case) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A case's HU (with the margin), labels, mask and emphasis on the aligned crop."""
-    with np.load(case.file) as stored:
+def load_arrays(scan: TrainingScan) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A scan's HU (with the margin), labels, mask and emphasis on the aligned crop."""
+    with np.load(scan.file) as stored:
         mask = stored["mask"] / np.float32(255)
         labels, emphasis = np.zeros_like(mask), np.ones_like(mask)
         labels.flat[stored["at"]], emphasis.flat[stored["at"]] = stored["values"]
@@ -133,8 +133,7 @@ def _arrays(
     def carried(mask: np.ndarray) -> np.ndarray:
         """The share of each aligned voxel that a mask on the scan's grid fills."""
         part = reorient(aligned.scan.with_array(mask)).crop(aligned.box)
-        image = part.with_array(part.array.astype(np.float32))
-        return np.clip(crop_scan(image, aligned.alignment, grid).array, 0, 1)
+        return crop_shares(part, aligned.alignment, grid)
 
     above = aligned.scan.array > THRESHOLD_HU
     calcium = reference.array & above

@@ -11,7 +11,7 @@ import numpy as np
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.patches import Batch, draw_batch
 from neurovasc.icac.network.settings import LOSSES, SHARED_LOSS
-from neurovasc.icac.training.dataset import Case, Samples, fingerprint, load_arrays
+from neurovasc.icac.training.dataset import TrainingScan, ViewsOnDisk, fingerprint, load_arrays
 
 # A new scan of the same protocol should seldom count as noisier or sharper.
 _TEXTURE_QUANTILE = 0.95
@@ -19,7 +19,11 @@ _TEXTURE_ROOM = 1.25, 1.1
 
 
 def fit_ensemble(
-    start: IcacModel, training: Sequence[Case], validation: Sequence[Case], seed: int, work: Path
+    start: IcacModel,
+    training: Sequence[TrainingScan],
+    validation: Sequence[TrainingScan],
+    seed: int,
+    work: Path,
 ) -> IcacModel:
     """Train one network for each loss, from the weights of ``start`` if it has any.
 
@@ -30,11 +34,11 @@ def fit_ensemble(
 
     settings = start.settings
 
-    def draw(samples: Samples, rng: np.random.Generator, _: int) -> Batch:
+    def draw(samples: ViewsOnDisk, rng: np.random.Generator, _: int) -> Batch:
         return draw_batch(samples, settings.network, settings.training, rng)
 
-    sources = [partial(draw, Samples(cases, settings)) for cases in (training, validation)]
-    files = [[case.file.name for case in cases] for cases in (training, validation)]
+    sources = [partial(draw, ViewsOnDisk(scans, settings)) for scans in (training, validation)]
+    files = [[scan.file.name for scan in scans] for scans in (training, validation)]
     key = fingerprint(files, settings.model_dump(mode="json"), start.weights, seed)[:32]
     weights, schedule = start.weights, settings.training
     if settings.shared_epochs and not weights:
@@ -62,9 +66,9 @@ def fit_ensemble(
         )
         for loss in settings.losses
     }
-    cases = [*training, *validation]
+    scans = [*training, *validation]
     limits = (
-        np.quantile([case.texture for case in cases], _TEXTURE_QUANTILE, axis=0) * _TEXTURE_ROOM
+        np.quantile([scan.texture for scan in scans], _TEXTURE_QUANTILE, axis=0) * _TEXTURE_ROOM
     )
     textures = {
         name: max(float(limit), getattr(settings, name) or 0.0)
@@ -81,13 +85,13 @@ def fit_ensemble(
         "based_on": start.digest if start.weights else None,
         "seed": seed,
         "training_data": {
-            "training": [case.id for case in training],
-            "validation": [case.id for case in validation],
+            "training": [scan.id for scan in training],
+            "validation": [scan.id for scan in validation],
         },
-        "scan_digests": sorted({*scans_seen(start), *(case.scan_digest for case in cases)}),
+        "scan_digests": sorted({*scans_seen(start), *(scan.scan_digest for scan in scans)}),
         "history": {loss: fit.history for loss, fit in fits.items()},
         "accuracy": _accuracy(model, validation),
-        "limits": _limits(start, len(cases)),
+        "limits": _limits(start, len(scans)),
     }
     return replace(model, facts=facts)
 
@@ -97,10 +101,10 @@ def scans_seen(model: IcacModel) -> list[str]:
     return model.facts.get("scan_digests", [])
 
 
-def _accuracy(model: IcacModel, cases: Sequence[Case]) -> dict[str, Any]:
+def _accuracy(model: IcacModel, scans: Sequence[TrainingScan]) -> dict[str, Any]:
     shared = found = true = 0.0
-    for case in cases:
-        image, labels, mask, _ = load_arrays(case)
+    for scan in scans:
+        image, labels, mask, _ = load_arrays(scan)
         mean = np.mean(list(model.predict(image).values()), axis=0)
         calcium = (mean > model.settings.cut_off) * mask
         shared += float((calcium * labels).sum())
@@ -108,7 +112,7 @@ def _accuracy(model: IcacModel, cases: Sequence[Case]) -> dict[str, Any]:
         true += float((labels * mask).sum())
     return {
         "measured_on": "the validation scans, on the aligned grid; they also chose the weights",
-        "scans": len(cases),
+        "scans": len(scans),
         "recall": shared / true if true else None,
         "precision": shared / found if found else None,
         "f1": 2 * shared / (true + found) if true + found else None,

@@ -1,133 +1,137 @@
 """Train and cross-validate the calcium method on a cohort table."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurovasc.errors import InputError, describe_failure
+from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.segment import align, predict, summarise
-from neurovasc.icac.training.dataset import Case, prepare_case, read_row
+from neurovasc.icac.segment import align, measure_calcium, predict
+from neurovasc.icac.settings import IcacSettings
+from neurovasc.icac.training.cohort import PREPARATION_GB, PreparedCohort, prepare_cohort
+from neurovasc.icac.training.dataset import read_row
 from neurovasc.icac.training.ensemble import fit_ensemble, scans_seen
-from neurovasc.icac.training.folds import Split, make_splits
+from neurovasc.icac.training.folds import Split
+from neurovasc.icac.training.start import starting_point
 from neurovasc.io.output import output_folder
 from neurovasc.io.write import write_image
-from neurovasc.parallel import spread
-from neurovasc.tables.cohort import read_cohort, set_aside
-from neurovasc.tables.participants import group_rows
-from neurovasc.tables.table import write_table
+from neurovasc.parallel import parallel_map, require_all
+from neurovasc.tables.cohort import rename_clashes
+from neurovasc.tables.table import TableLike, write_table
 
-_PREPARATION_GB = 2.0
 # Activations and their gradients, for each voxel of a batch and each filter of the top level.
 _BYTES_PER_VOXEL_AND_FILTER = 70
 
 
-class Cohort(NamedTuple):
-    """A cohort whose scans are aligned and ready for training."""
+@dataclass(frozen=True, eq=False)
+class IcacTraining:
+    """The result of :func:`train_icac`."""
 
-    #: Every row, with ``status`` and ``reason``.
-    table: pd.DataFrame
-    #: The rows that can be used, by their index in ``table``.
-    cases: dict[int, Case]
-    #: Holds the aligned scans and the checkpoints.
-    work: Path
-
-    def discard(self) -> None:
-        """Remove the aligned scans and the checkpoints, once the results are safe."""
-        shutil.rmtree(self.work)
-
-
-@contextmanager
-def prepared(cohort: Path, start: IcacModel, work: Path) -> Iterator[Cohort]:
-    """:func:`prepare_cohort`, discarded if the block ends without error."""
-    ready = prepare_cohort(cohort, start, work)
-    yield ready
-    ready.discard()
+    #: The trained model. Its ``facts`` hold the ``history`` of the losses and the ``accuracy``.
+    model: IcacModel
+    #: The model that training started from, which has no weights for a preset.
+    start: IcacModel
+    #: Every row of the cohort, with its ``status``, ``reason`` and ``reference_mm3``.
+    scans: pd.DataFrame
+    #: With folds, the table of out-of-fold masks that :func:`evaluate_icac` takes.
+    results: pd.DataFrame | None
 
 
-def prepare_cohort(
-    cohort: Path, start: IcacModel, work: Path, scheduler: str | None = None
-) -> Cohort:
-    """Align every scan of a table with ``id``, ``scan`` and ``reference``.
+def train_icac(
+    cohort: TableLike,
+    output_dir: Path | str,
+    *,
+    preset: str | IcacSettings | None = None,
+    model: IcacModel | Path | str | None = None,
+    epochs: int | None = None,
+    folds: int | None = None,
+    alignment: str | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> IcacTraining:
+    """Train the calcium ensemble on annotated scans. Called again, an interrupted run goes on.
 
-    A scan that fails gets a reason and is left out. ``work`` keeps the aligned scans and the
-    checkpoints for a run that is interrupted.
+    Parameters
+    ----------
+    cohort
+        A table with ``id``, ``scan``, ``reference``, and perhaps ``participant`` and ``region``.
+    output_dir
+        Gets the folder ``model``; with ``folds`` also ``results.csv``, ``scans`` and ``folds``.
+    preset, model
+        Train from random weights by ``"paper"``, ``"siphon"``, ``"quick"`` or your own settings;
+        or go on from a model. By default training goes on from the shipped model.
+    epochs, alignment
+        Replace the schedule's number of epochs, and the alignment (see :func:`segment_icac`).
+    folds
+        Also cross-validate, in this many folds of participants.
+    seed, scheduler
+        The seed of splits, patches and weights, and the address of a Dask scheduler.
+
+    Returns
+    -------
+    IcacTraining
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> cohort = nv.simulate_cohort("icac", "heads", count=3)
+    >>> toy = nv.IcacSettings.preset("quick").model_copy(update={"shared_epochs": 0})
+    >>> list(nv.train_icac(cohort, "adapted", preset=toy, epochs=1).model.weights)
+    ['cross_entropy', 'dice', 'focal', 'weighted']
     """
-    table = read_cohort(cohort, require=("scan", "reference")).reset_index(drop=True)
-    work = Path(work).resolve() / "icac-training"
-    work.mkdir(parents=True, exist_ok=True)
-    outcomes = dict(
-        spread(
-            partial(prepare_case, start=start, folder=work),
-            table.to_dict("records"),
-            memory_gb=_PREPARATION_GB,
-            scheduler=scheduler,
-            label="Aligning",
-        )
-    )
-    cases = {row: case for row, case in sorted(outcomes.items()) if isinstance(case, Case)}
-    table = set_aside(table, ["status", "reason", "reference_mm3", "outside_mm3"])
-    table["status"] = ["ok" if row in cases else "failed" for row in table.index]
-    table["reason"] = [
-        "" if isinstance(outcome := outcomes[index], Case) else describe_failure(outcome, row)
-        for index, row in enumerate(table.to_dict("records"))
-    ]
-    for name in "reference_mm3", "outside_mm3":
-        table[name] = pd.Series({row: getattr(case, name) for row, case in cases.items()})
-    if not cases:
-        raise InputError(f"{cohort}: no scan can be used. The first: {table['reason'][0]}")
-    if not any(case.reference_mm3 > case.outside_mm3 for case in cases.values()):
-        raise InputError(
-            f"{cohort}: no reference marks a voxel above 130 HU near the carotids, so there is "
-            "nothing to learn. Check that each reference belongs to its scan."
-        )
-    return Cohort(table, cases, work)
+    start = starting_point(preset, model, epochs=epochs, folds=folds or None, alignment=alignment)
+    output_dir = Path(output_dir)
+    with output_folder(output_dir / "model", "icac_model", names=["model.json"]) as folder:
+        ready = prepare_cohort(cohort, start, output_dir / ".icac_train.work", scheduler)
+        (split,) = ready.splits(0, start.settings.validation_share, seed)
+        fit_split(ready, start, split, seed).save(folder)
+    results = cross_validate(ready, start, output_dir, seed, scheduler) if folds else None
+    shutil.rmtree(ready.work)
+    return IcacTraining(IcacModel.load(output_dir / "model"), start, ready.table, results)
 
 
-def train_icac(cohort: Cohort, start: IcacModel, folder: Path, seed: int = 0) -> IcacModel:
-    """Train one ensemble on a whole cohort, and write it to the model folder ``folder``."""
-    cases = list(cohort.cases.values())
-    (split,) = _splits(cohort, start, 0, seed)
-    with output_folder(folder, "icac_model", names=["model.json"]) as staging:
-        _fit(start, cases, split, seed, cohort.work).save(staging)
-    return IcacModel.load(folder)
+def fit_split(cohort: PreparedCohort, start: IcacModel, split: Split, seed: int) -> IcacModel:
+    """Train one ensemble on the training and validation scans of a split."""
+    scans = list(cohort.scans.values())
+    training, validation = ([scans[i] for i in part] for part in (split.training, split.validation))
+    return fit_ensemble(start, training, validation, seed, cohort.work)
 
 
 def cross_validate(
-    cohort: Cohort, start: IcacModel, folder: Path, seed: int = 0, scheduler: str | None = None
+    cohort: PreparedCohort,
+    start: IcacModel,
+    folder: Path,
+    seed: int = 0,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Predict every scan with an ensemble that never saw its participant.
 
     Writes and returns ``results.csv``. The masks and probabilities go to ``scans/<id>/``, and the
     models to ``folds/<k>/``. Folds run side by side.
     """
-    cases, rows = list(cohort.cases.values()), cohort.table.loc[list(cohort.cases)]
-    known = set(scans_seen(start))
-    if seen := [case.id for case in cases if case.scan_digest in known]:
+    known, settings = set(scans_seen(start)), start.settings
+    if seen := [scan.id for scan in cohort.scans.values() if scan.scan_digest in known]:
         raise InputError(
             f"The starting model was trained on {len(seen)} of these scans (such as {seen[0]}), so "
             "they cannot test it. Start from another model, or leave them out."
         )
-    splits = _splits(cohort, start, start.settings.folds, seed)
-    jobs = [(k, split, rows.iloc[split.test].to_dict("records")) for k, split in enumerate(splits)]
-    folder = Path(folder).resolve()
+    splits = cohort.splits(settings.folds, settings.validation_share, seed)
+    voxels = settings.training.batch * float(np.prod(settings.training.patch))
+    memory = (
+        PREPARATION_GB + voxels * settings.network.filters[0] * _BYTES_PER_VOXEL_AND_FILTER / 1e9
+    )
+    folder = folder.resolve()
     with output_folder(folder, "icac_cross_validation", names=["results.csv"]) as staging:
-        run = partial(_run_fold, start=start, cases=cases, seed=seed, work=cohort.work, to=staging)
-        memory = _training_gb(start)
-        outcomes = dict(spread(run, jobs, memory_gb=memory, scheduler=scheduler, label="Folds"))
-        results: dict[int, dict[str, Any]] = {}
-        for fold, outcome in outcomes.items():
-            if isinstance(outcome, Exception):
-                raise outcome
-            results |= dict(zip(rows.index[splits[fold].test], outcome, strict=True))
+        run = partial(_run_fold, cohort=cohort, start=start, seed=seed, to=staging)
+        folds = require_all(parallel_map(run, enumerate(splits), memory, "Folds", scheduler))
+        results = {index: row for fold in folds for index, row in fold.items()}
         found = pd.DataFrame.from_dict(results, orient="index").astype({"fold": "Int64"})
-        table = set_aside(cohort.table, list(found)).join(found)
+        table = rename_clashes(cohort.table, list(found)).join(found)
         files = [name for name in found if name.startswith(("prediction", "probability"))]
 
         def under(root: Path) -> pd.DataFrame:
@@ -138,52 +142,26 @@ def cross_validate(
     return under(folder)
 
 
-def _splits(cohort: Cohort, start: IcacModel, folds: int, seed: int) -> list[Split]:
-    rows = cohort.table.loc[list(cohort.cases)]
-    names = rows.get("participant", rows["id"])
-    groups = group_rows(
-        list(names.where(names != "", rows["id"])),
-        [case.scan_digest for case in cohort.cases.values()],
-    )
-    calcified = np.array([case.reference_mm3 > case.outside_mm3 for case in cohort.cases.values()])
-    return make_splits(groups, folds, start.settings.validation_share, seed, calcified)
-
-
-def _fit(start: IcacModel, cases: list[Case], split: Split, seed: int, work: Path) -> IcacModel:
-    training, validation = ([cases[row] for row in part] for part in split[:2])
-    return fit_ensemble(start, training, validation, seed, work)
-
-
 def _run_fold(
-    job: tuple[int, Split, list[dict[str, Any]]],
-    start: IcacModel,
-    cases: list[Case],
-    seed: int,
-    work: Path,
-    to: Path,
-) -> list[dict[str, Any]]:
-    fold, split, rows = job
-    model = _fit(start, cases, split, seed, work)
+    job: tuple[int, Split], cohort: PreparedCohort, start: IcacModel, seed: int, to: Path
+) -> dict[int, dict[str, Any]]:
+    """Train one fold, and write its test scans' masks. Returns their rows by the table's index."""
+    fold, split = job
+    model = fit_split(cohort, start, split, seed)
     model.save(to / "folds" / str(fold))
-    results = []
-    for index, row in zip(split.test, rows, strict=True):
+    results = {}
+    for index in np.array(list(cohort.scans))[split.test].tolist():
+        row = cohort.table.loc[index].to_dict()
         scan = read_row(row)
-        prediction = predict(align(scan, model, cases[index].alignment), model)
-        result = summarise(prediction, model)
+        prediction = predict(align(scan, model, cohort.scans[index].alignment), model)
+        result = measure_calcium(prediction, model)
         images = {"prediction": result.mask, "probability": prediction.probability()}
         images |= {f"probability_{loss}": prediction.probability(loss) for loss in model.weights}
         files = {name: f"scans/{row['id']}/{name}.nii.gz" for name in images}
-        (to / "scans" / row["id"]).mkdir(parents=True)
         for name, image in images.items():
             write_image(image, to / files[name])
         if scan.source.corrected:
             write_image(scan, to / "scans" / row["id"] / "scan_corrected.nii.gz")
         extras = {"cut_off": model.settings.cut_off, "doubt": result.doubt}
-        results.append({"fold": fold, **files, **result.values, **extras})
+        results[index] = {"fold": fold, **files, **result.values, **extras}
     return results
-
-
-def _training_gb(start: IcacModel) -> float:
-    training, filters = start.settings.training, start.settings.network.filters[0]
-    voxels = training.batch * float(np.prod(training.patch))
-    return _PREPARATION_GB + voxels * filters * _BYTES_PER_VOXEL_AND_FILTER / 1e9

@@ -94,7 +94,7 @@ class Slice:
     kernel: str
     original: bool
     contrast: bool
-    #: In mAs, as the header states it, and as current times time.
+    #: The exposure in mAs, as the header states it, and as tube current times time.
     exposures: tuple[float | None, float | None]
 
 

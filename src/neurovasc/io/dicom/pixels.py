@@ -14,7 +14,7 @@ from pydicom.pixels import iter_pixels
 from neurovasc.errors import InputError
 from neurovasc.io.dicom.files import Member
 from neurovasc.io.dicom.header import Encoding, Slice
-from neurovasc.io.formats import rescale
+from neurovasc.io.formats.volume import rescale
 from neurovasc.io.hounsfield import mark_padding
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"

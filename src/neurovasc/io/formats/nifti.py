@@ -1,11 +1,22 @@
-"""Where a NIfTI header puts its voxels. It can say so in three ways, which may disagree."""
+"""NIfTI files, and nibabel images in memory."""
 
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import igzip
 
-from neurovasc.errors import InputError
+from neurovasc.errors import InputError, Name
+from neurovasc.image import RAS_TO_LPS, Grid
+from neurovasc.io.formats.volume import (
+    VolumeFile,
+    checked_grid,
+    require_numbers,
+    rescale,
+    unoriented,
+)
+from neurovasc.io.formats.voxel_stream import VoxelStream, truncated
 from neurovasc.io.limits import SPACING_MM
 
 _MILLIMETRES = {1: 1000.0, 2: 1.0, 3: 0.001}
@@ -13,8 +24,68 @@ _MILLIMETRES = {1: 1000.0, 2: 1.0, 3: 0.001}
 _TEMPLATE_CODES = (3, 4, 5)
 
 
-def nifti_affine(path: Path, header: Any) -> np.ndarray:
-    """From an index ``(i, j, k)`` to a point in millimetres, in NIfTI's RAS frame."""
+def open_nifti(path: Path) -> VolumeFile:
+    """Read the header of a ``.nii`` or ``.nii.gz`` file."""
+    import nibabel
+
+    with igzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
+        block = file.read(540)
+    kind = nibabel.Nifti2Header if block[4:7] == b"n+2" else nibabel.Nifti1Header
+    header = kind(block[: kind.sizeof_hdr], check=False)
+    if header["magic"].item() not in (b"n+1", b"n+2"):
+        raise truncated(path)
+    if header["pixdim"][0] not in (-1, 1):  # the standard says to read this sign as 1
+        header["pixdim"][0] = 1
+    shape, dtype = [int(n) for n in header.get_data_shape()], header.get_data_dtype()
+    require_numbers(path, dtype.kind in "iuf")
+    grid = checked_grid(path, shape[:3], RAS_TO_LPS @ _affine(path, header), shape[3:])
+    if header["sform_code"] == 0 and header["qform_code"] == 0:
+        raise unoriented(path)
+    skip = max(header.get_data_offset(), kind.single_vox_offset)
+    return _streamed(path, grid, prod(shape[3:]), dtype, skip, *header.get_slope_inter())
+
+
+def open_nibabel(name: Name, image: Any) -> VolumeFile:
+    """A nibabel image. A NIfTI header is read by the same rules as that of a file."""
+    import nibabel
+
+    affine, header, voxels = image.affine, image.header, image.dataobj
+    is_nifti = isinstance(header, nibabel.Nifti1Header)
+    if affine is None or (is_nifti and header["sform_code"] == header["qform_code"] == 0):
+        raise unoriented(name)
+    # The header lags behind an affine that was edited in place.
+    if is_nifti and np.allclose(affine, header.get_best_affine(), atol=1e-4):
+        affine = _affine(name, header.copy())
+    shape, dtype = [int(n) for n in image.shape], voxels.dtype
+    require_numbers(name, dtype.kind in "biuf")
+    grid, count = checked_grid(name, shape[:3], RAS_TO_LPS @ affine, shape[3:]), prod(shape[3:])
+    if str(getattr(voxels, "file_like", "")).endswith((".nii", ".nii.gz")):
+        # Asked for one time point, nibabel would inflate the file from its start each time.
+        path = Path(voxels.file_like)
+        return _streamed(path, grid, count, dtype, voxels.offset, voxels.slope, voxels.inter)
+    volumes = np.asanyarray(voxels).T.reshape(count, *grid.shape)
+    native = volumes.dtype.newbyteorder("=")
+    return VolumeFile(
+        grid, count, lambda i: np.array(volumes[i], native, order="C"), dtype.itemsize
+    )
+
+
+def _is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _streamed(
+    path: Path, grid: Grid, count: int, dtype: np.dtype, skip: int, slope: Any, intercept: Any
+) -> VolumeFile:
+    stream = VoxelStream(path, grid.shape, count, dtype, gzipped=_is_gzipped(path), skip=skip)
+    return VolumeFile(
+        grid, count, lambda i: rescale(stream(i), slope or 1, intercept or 0), dtype.itemsize
+    )
+
+
+def _affine(path: Name, header: Any) -> np.ndarray:
+    """The matrix from an index ``(i, j, k)`` to a point in mm, in NIfTI's RAS frame."""
     affine = _choose(path, header)
     # No scan has voxels that small in millimetres, so without a unit they can only be metres.
     tiny = np.linalg.norm(affine[:3, :3], axis=0).max() < SPACING_MM[0]
@@ -22,7 +93,8 @@ def nifti_affine(path: Path, header: Any) -> np.ndarray:
     return affine
 
 
-def _choose(path: Path, header: Any) -> np.ndarray:
+def _choose(path: Name, header: Any) -> np.ndarray:
+    """A header can place its voxels in three ways, which may disagree."""
     sform, has_qform = header.get_sform(), header["qform_code"] > 0
     header["pixdim"][1:4] = sizes = np.abs(header["pixdim"][1:4])
     if header["sform_code"] <= 0 or header["dim"][0] < 3 or not (sizes > 0).all():

@@ -13,20 +13,20 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.parallel import spread
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.parallel import parallel_map, require_all
+from neurovasc.resources import MODELS
 from neurovasc.simulate.head.model import make_atlases
 from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.simulate.vessels.perfusion import PAPER_EXPOSURES, PAPER_TIMES, PerfusionProtocol
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import prepare_scan
-from neurovasc.vessels.training.samples import Samples, sample_scan
-from neurovasc.vessels.training.train import RESEARCH_ONLY, train_vessels
+from neurovasc.vessels.training.samples import ScanSamples, sample_scan
+from neurovasc.vessels.training.train import RESEARCH_ONLY, train_on_samples
 
 SETTINGS = VesselSettings(
     candidate_noise=1.6,
-    passage_features=True,
+    bolus_features=True,
     trees=64,
     leaf_samples=8,
     split_features=7,
@@ -43,6 +43,8 @@ SETTINGS = VesselSettings(
     max_across_mm=1.5,
 )
 SCANS, SAMPLES_PER_SCAN, ATLASES = 560, 4000, 3
+# The operating point is chosen on this many candidates of each scan.
+_CANDIDATES_PER_SCAN = 6000
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
 FIRST_SEED = 2**32
 
@@ -59,7 +61,7 @@ LIMITS = [
 
 
 def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> PerfusionProtocol:
-    """Any voxel size, schedule, dose, kernel and restlessness; the field is left to the caller."""
+    """A random voxel size, schedule, dose, kernel and motion. The caller sets the field of view."""
     thickness = thickness or float(
         rng.choice(
             [rng.uniform(0.4, 0.8), rng.uniform(0.8, 1.5), rng.uniform(1.5, 5), 5],
@@ -92,7 +94,7 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
 
 def simulate_samples(
     variants: Sequence[VesselSettings], seed: int, metal: bool = False
-) -> list[Samples]:
+) -> list[ScanSamples]:
     """One piece of one patient, sampled under each of the settings; none if it is refused.
 
     With ``metal``, the piece lies round a clip and a coil, whose streaks few others show.
@@ -101,6 +103,7 @@ def simulate_samples(
     protocol = draw_protocol(rng)
     side = min(round(190 / protocol.pixel), 250 if protocol.layers > 1 else 200)
     slices = round((52 if protocol.layers > 1 else 44) / protocol.layers)
+    # How far, in mm, the piece can lie off centre and still be inside the head.
     free = max(0, 170 - side * protocol.pixel) / 2
     centre = (
         rng.uniform(-free, free) * 0.8,
@@ -127,48 +130,47 @@ def simulate_samples(
         distance = scan.distance.array + np.float32(rng.normal(0, 1.2))
         scan = replace(scan, distance=scan.distance.with_array(distance))
         vessels = max(int(np.count_nonzero(case.reference.array)), 1)
-        own = {
+        varied = {
             "candidate_sd": rng.uniform(0.6, 1.5),
             "sample_share": SAMPLES_PER_SCAN / 2 / vessels,
         }
         sample = partial(sample_scan, f"seed{seed}", scan, case.reference, scan.images.valid)
-        return [sample(settings.model_copy(update=own), seed, 6000) for settings in variants]
+        return [
+            sample(settings.model_copy(update=varied), seed, _CANDIDATES_PER_SCAN)
+            for settings in variants
+        ]
     except InputError:
         return []
-
-
-def _shipped_samples(job: tuple[int, bool]) -> list[Samples]:
-    return simulate_samples([SETTINGS], *job)
 
 
 def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
     """Simulate the patients and train the forest."""
     first = FIRST_SEED + seed * 100_000
-    jobs = [(first + index, index >= scans - scans // 7) for index in range(scans)]
-    results = dict(spread(_shipped_samples, jobs, memory_gb=1, label="Scans"))
-    samples = []
-    for _, result in sorted(results.items()):
-        if isinstance(result, Exception):
-            raise result
-        samples += result
-    model = train_vessels(samples, SETTINGS, make_atlases(ATLASES), seed=seed).model
+    seeds = range(first, first + scans)
+    with_metal = seeds[scans - scans // 7 :]
+
+    def sample(patient: int) -> list[ScanSamples]:
+        return simulate_samples([SETTINGS], patient, metal=patient in with_metal)
+
+    pieces = require_all(parallel_map(sample, seeds, memory_gb=1, label="Scans"))
+    samples = [scan for piece in pieces for scan in piece]
+    model = train_on_samples(samples, SETTINGS, make_atlases(ATLASES), seed=seed).model
     data = (
         f"Pieces of {len(samples)} simulated patients under random protocols: pixels of 0.36 to "
         "1.1 mm, slices of 0.4 to 5 mm, 18 to 89 time points. No real image or vessel tree."
     )
     command = f"python -m neurovasc.pretrained.recipes.vessels --seed {seed} --scans {scans}"
     card = {"training_data": data, "command": command, "limits": LIMITS}
-    # It becomes the default once benchmarks/accuracy_vessels.py has found it above the floors.
-    return replace(model, facts=model.facts | card | {"default": False})
+    return replace(model, facts=model.facts | card)
 
 
-def main() -> None:
-    """The command."""
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Train, and write the model folder; by default over the shipped one."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scans", type=int, default=SCANS)
     parser.add_argument("-o", "--output", type=Path, default=MODELS / "vessels")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     train_shipped(options.seed, options.scans).save(options.output)
     print(f"Wrote {options.output}. Measure it with benchmarks/accuracy_vessels.py.")
 

@@ -8,8 +8,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from neurovasc.icac import CALCIUM_WINDOW
 from neurovasc.image import Image, reorient
-from neurovasc.report.figures.slices import CALCIUM_WINDOW, add_legend, draw_slice
+from neurovasc.report.figures.slices import image_grid, tile
 from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE
 
 #: A title, a scan, and its outlines by label.
@@ -72,43 +73,13 @@ def sigma_plot(search: pd.DataFrame, chosen: float) -> Figure:
     return figure
 
 
-def volume_plot(volumes: pd.DataFrame) -> Figure:
-    """Each other column against ``Manual``, with the line on which they would be equal."""
-    others = [name for name in volumes if name != "Reference"]
-    figure, axes = plt.subplots(
-        1, len(others), figsize=(3.8 * len(others), 3.6), sharey=True, squeeze=False
-    )
-    for ax, name in zip(axes[0], others, strict=True):
-        ax.axline((0, 0), slope=1, color=GREY, linewidth=1)
-        sns.scatterplot(
-            x=volumes["Reference"].to_numpy(), y=volumes[name].to_numpy(), alpha=0.6, ax=ax
-        )
-        ax.set(xlabel="Reference volume (mm³)", ylabel="Automatic volume (mm³)", title=name)
-    return figure
-
-
-def slice_plot(
-    rows: Sequence[Sequence[Panel]], centres: Sequence[Image], size_mm: float = 50
-) -> Figure:
+def slice_plot(rows: Sequence[Sequence[Panel]], centres: Sequence[Image]) -> Figure:
     """Rows of axial close-ups. Each row shows the fullest slice of its mask in ``centres``."""
-    figure, axes = plt.subplots(
-        len(rows), len(rows[0]), figsize=(2.7 * len(rows[0]), 2.8 * len(rows) + 0.3), squeeze=False
-    )
-    for row, panels, mask in zip(axes, rows, centres, strict=True):
-        at = _fullest(mask)
-        for ax, (title, scan, contours) in zip(row, panels, strict=True):
-            draw_slice(
-                ax,
-                scan,
-                "axial",
-                at,
-                window=CALCIUM_WINDOW,
-                contours=contours,
-                size_mm=size_mm,
-                title=title,
-            )
-    add_legend(figure)
-    return figure
+    tiles = [
+        [tile(scan, title, contours=contours, at=_fullest(mask)) for title, scan, contours in row]
+        for row, mask in zip(rows, centres, strict=True)
+    ]
+    return image_grid(tiles, window=CALCIUM_WINDOW, size_mm=50)
 
 
 def _fullest(mask: Image) -> np.ndarray:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from neurovasc.image import Image
 from neurovasc.report.cuts import telling_points
-from neurovasc.report.figures.slices import PLANES, add_legend, draw_slice
+from neurovasc.report.figures.slices import PLANES, image_grid, tile
 from neurovasc.report.style import GREY
 
 _BONE_WINDOW = (-200.0, 800.0)
@@ -41,30 +41,24 @@ def siphons_figure(
 
     They pass through one mask, or through the difference of two.
     """
-    figure, axes = plt.subplots(len(rows), count, figsize=(9, 2.5 * len(rows)), squeeze=False)
-    for line, (name, (scan, masks, middle)) in zip(axes, rows.items(), strict=True):
+    tiles = []
+    for name, (scan, masks, middle) in rows.items():
         telling = np.logical_xor.reduce([mask.array for mask in masks.values()])
         marked = next(iter(masks.values())).with_array(telling)
         points = list(telling_points(marked, "axial", count))
         points += [middle + np.array([0, 0, 4 - 4 * k]) for k in range(count - len(points))]
         normal = scan.grid.affine[:3, 0] / scan.grid.spacing[0]
-        for ax, height in zip(line, sorted((np.array(points) - middle) @ normal), strict=True):
-            at = middle + height * normal
-            draw_slice(ax, scan, "axial", at, window=_BONE_WINDOW, contours=masks, size_mm=56)
-        line[0].set_title(name, loc="left")
-    add_legend(figure)
-    return figure
+        heights = sorted((np.array(points) - middle) @ normal)
+        tiles.append([tile(scan, at=middle + h * normal, contours=masks) for h in heights])
+        tiles[-1][0]["title"] = name
+    return image_grid(tiles, window=_BONE_WINDOW, size_mm=56)
 
 
 def cavities_figure(rows: Mapping[str, tuple[Image, Image]]) -> Figure:
     """Three planes through each named ``(scan, cavity)``."""
-    figure, axes = plt.subplots(3, len(rows), figsize=(9, 7), squeeze=False)
-    for column, (name, (scan, cavity)) in zip(axes.T, rows.items(), strict=True):
+    tiles: list[list] = [[] for _ in PLANES]
+    for name, (scan, cavity) in rows.items():
         at = cavity.grid.to_points(np.argwhere(cavity.array).mean(axis=0))
-        for ax, plane in zip(column, PLANES, strict=True):
-            draw_slice(
-                ax, scan, plane, at, window=_BRAIN_WINDOW, contours={"cavity": cavity}, size_mm=230
-            )
-        column[0].set_title(name)
-    add_legend(figure)
-    return figure
+        for row, plane, title in zip(tiles, PLANES, (name, None, None), strict=True):
+            row.append(tile(scan, title, plane=plane, at=at, contours={"cavity": cavity}))
+    return image_grid(tiles, window=_BRAIN_WINDOW, size_mm=230)

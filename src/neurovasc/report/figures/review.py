@@ -8,25 +8,26 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from neurovasc.icac import CALCIUM_WINDOW
 from neurovasc.icac.evaluation.grades import GRADES
 from neurovasc.icac.evaluation.review import Region
 from neurovasc.image import Grid, Image
 from neurovasc.manifest.published import published_table
-from neurovasc.report.figures.slices import CALCIUM_WINDOW, draw_slice
+from neurovasc.report.figures.slices import image_grid, tile
 from neurovasc.report.style import BLUE, GREY, ORANGE
 
 
 def region_plot(regions: Sequence[Region], size_mm: float) -> Figure:
     """The target slice of each region, bare and with either contour, still blinded."""
-    figure, axes = plt.subplots(len(regions), 3, figsize=(6.6, 2.3 * len(regions)), squeeze=False)
-    for row, region in zip(axes, regions, strict=True):
+    tiles = []
+    for region in regions:
         _, rows, columns = region.scan.shape
         grid = Grid.axial((1, rows, columns), (1, size_mm / rows, size_mm / columns))
         scan, *masks = (Image(a[[region.target]], grid) for a in (region.scan, *region.by_colour()))
-        draw_slice(row[0], scan, window=CALCIUM_WINDOW, title="Scan")
-        for ax, name, mask in zip(row[1:], ("One contour", "The other"), masks, strict=True):
-            draw_slice(ax, scan, window=CALCIUM_WINDOW, contours={name: mask}, title=name)
-    return figure
+        named = zip(("One contour", "The other"), masks, strict=True)
+        outlined = [tile(scan, name, contours={"contour": mask}) for name, mask in named]
+        tiles.append([tile(scan, "Scan"), *outlined])
+    return image_grid(tiles, window=CALCIUM_WINDOW)
 
 
 def grade_plot(counts: pd.DataFrame) -> Figure:

@@ -1,6 +1,6 @@
 """Draw scans: true to scale, in the radiological view, with the patient's sides marked."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -20,9 +20,6 @@ from neurovasc.report.style import colours_for
 
 Window = tuple[float, float]
 Contours = Mapping[str, Image]
-
-#: The paper's window for calcium: level 40 HU, width 850 HU.
-CALCIUM_WINDOW = (-385.0, 465.0)
 
 
 def draw_slice(
@@ -45,7 +42,8 @@ def draw_slice(
     """
     contours = contours or {}
     if at is None:
-        at = cuts.mosaic_points(image, _first_filled(contours.values()), plane, 1)[0]
+        filled = next((mask for mask in contours.values() if mask.array.any()), None)
+        at = cuts.mosaic_points(image, filled, plane, 1)[0]
     grid = cuts.cut_grid(image, plane, at, size_mm)
     picture = _show(ax, cuts.sample(image, grid)[0], grid, plane, window, title, cmap)
     for (label, mask), colour in zip(contours.items(), colours_for(contours), strict=True):
@@ -77,39 +75,42 @@ def draw_projection(
     return picture
 
 
-def mosaic(
-    image: Image,
-    contours: Contours | None = None,
+def tile(image: Image, title: str | None = None, **options: Any) -> dict[str, Any]:
+    """One picture of an :func:`image_grid`, with any keywords of the function that draws it."""
+    return {"image": image, "title": title, **options}
+
+
+def image_grid(
+    rows: Sequence[Sequence[dict[str, Any]]],
+    draw: Callable[..., AxesImage] = draw_slice,
     *,
-    window: Window | None = None,
-    planes: Sequence[Plane] = PLANES,
-    count: int = 4,
-    size_mm: float | None = None,
+    aspect: float = 1.0,
+    colour_bars: bool = False,
+    **shared: Any,
 ) -> Figure:
-    """A row of up to ``count`` cuts for each plane, through the first mask that is not empty."""
-    mask = _first_filled((contours or {}).values())
-    window = window or _window(image.array[::2, ::2, ::2])
-    figure, axes = plt.subplots(
-        len(planes), count, figsize=(2.2 * count, 2.1 * len(planes) + 0.3), squeeze=False
-    )
-    for row, plane in zip(axes, planes, strict=True):
-        for ax in row:
-            ax.set_axis_off()
-        for ax, at in zip(row, cuts.mosaic_points(image, mask, plane, count), strict=False):
-            draw_slice(ax, image, plane, at, window=window, contours=contours, size_mm=size_mm)
+    """Rows of tiles, with one legend. ``shared`` keywords of ``draw`` hold for all of them.
+
+    ``aspect`` is a tile's height over its width.
+    """
+    columns = max(map(len, rows))
+    width = 9 / max(columns, 3)
+    size = width * columns, (width * aspect + 0.25 + 0.3 * colour_bars) * len(rows) + 0.3
+    figure, axes = plt.subplots(len(rows), columns, figsize=size, squeeze=False)
+    for ax in axes.flat:
+        ax.set_axis_off()
+    for row, tiles in zip(axes, rows, strict=True):
+        for ax, options in zip(row, tiles, strict=False):
+            picture = draw(ax, **shared | options)
+            if colour_bars:
+                figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.02)
     add_legend(figure)
     return figure
 
 
-def projections(
-    image: Image, contours: Contours | None = None, *, window: Window | None = None
-) -> Figure:
-    """The maximum intensity projections in three planes, side by side."""
-    figure, axes = plt.subplots(1, 3, figsize=(9, 3.4))
-    for ax, plane in zip(axes, PLANES, strict=True):
-        draw_projection(ax, image, plane, window=window, contours=contours, title=plane.title())
-    add_legend(figure)
-    return figure
+def projections(image: Image, planes: Sequence[Plane] = PLANES, **options: Any) -> Figure:
+    """The maximum intensity projections of one image, side by side."""
+    row = [tile(image, plane.title(), plane=plane) for plane in planes]
+    return image_grid([row], draw_projection, **options)
 
 
 def add_legend(figure: Figure) -> None:
@@ -127,10 +128,6 @@ def add_legend(figure: Figure) -> None:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-
-
-def _first_filled(masks: Iterable[Image]) -> Image | None:
-    return next((mask for mask in masks if mask.array.any()), None)
 
 
 def _window(values: np.ndarray) -> Window:

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 
 from neurovasc.manifest.published import published
 from neurovasc.report.style import BLUE, GREY, ORANGE, PALETTE
-from neurovasc.stats.follow_up import FollowUp
+from neurovasc.tables.survival import FollowUp
 
 _FORMS = {"presence": "present", "per_sd": "per SD", "log_per_sd": "per SD of log(1 + x)"}
 

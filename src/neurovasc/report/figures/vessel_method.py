@@ -7,65 +7,8 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 
-from neurovasc.image import Image
-from neurovasc.report.figures.slices import (
-    Contours,
-    Window,
-    add_legend,
-    draw_projection,
-    draw_slice,
-)
 from neurovasc.report.style import BLUE, GREY, ORANGE
-
-
-def panels(
-    pictures: Mapping[str, tuple[Image, Window | None]],
-    at: ArrayLike,
-    *,
-    columns: int | None = None,
-    size_mm: float | None = None,
-    contours: Contours | None = None,
-    scales: bool = True,
-) -> Figure:
-    """The axial slice through ``at`` of several images, each with its title and window."""
-    columns = columns or len(pictures)
-    rows, side = -(-len(pictures) // columns), 9 / max(columns, 3)
-    figure, axes = plt.subplots(
-        rows, columns, figsize=(side * columns, (side + 0.15) * rows + 0.2), squeeze=False
-    )
-    for ax in axes.flat[len(pictures) :]:
-        ax.remove()
-    for ax, (title, (image, window)) in zip(axes.flat, pictures.items(), strict=False):
-        signed = window is not None and window[0] == -window[1]
-        cmap = "RdBu_r" if signed else "gray"
-        picture = draw_slice(
-            ax,
-            image,
-            "axial",
-            at,
-            contours=contours,
-            size_mm=size_mm,
-            window=window,
-            title=title,
-            cmap=cmap,
-        )
-        if scales:
-            figure.colorbar(picture, ax=ax, location="bottom", shrink=0.8, pad=0.02)
-    add_legend(figure)
-    return figure
-
-
-def mask_projections(masks: Mapping[str, Image]) -> Figure:
-    """Each mask from below and from the side."""
-    figure, axes = plt.subplots(
-        2, len(masks), figsize=(9, 4.4), squeeze=False, height_ratios=(2.4, 1)
-    )
-    for (above, below), (title, mask) in zip(axes.T, masks.items(), strict=True):
-        draw_projection(above, mask, "axial", window=(0, 1), title=title)
-        draw_projection(below, mask, "sagittal", window=(0, 1))
-    return figure
 
 
 def course_figure(table: pd.DataFrame) -> Figure:
@@ -112,4 +55,13 @@ def importance_figure(importance: pd.Series, marked: Sequence[str]) -> Figure:
     sns.barplot(x=ranked.to_numpy(), y=ranked.index, hue=kinds, palette=colours, ax=ax)
     ax.set(xlabel="Mean decrease in impurity", ylabel="")
     ax.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def threshold_curves(sweeps: Mapping[str, pd.DataFrame]) -> Figure:
+    """A titled panel for each table, whose columns are scores and whose index is a setting."""
+    figure, axes = plt.subplots(1, len(sweeps), figsize=(4.2 * len(sweeps), 3.7), squeeze=False)
+    for ax, (title, sweep) in zip(axes[0], sweeps.items(), strict=True):
+        sweep.plot(ax=ax, ylim=(0, 1.02), title=title, style=["-", "--", ":"], ylabel="score")
+        ax.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.25))
     return figure

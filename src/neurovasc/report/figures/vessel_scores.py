@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from neurovasc.image import Image
 from neurovasc.metrics.space import marked_grid, on_one_grid, place
 from neurovasc.report.cuts import PLANES
-from neurovasc.report.figures.slices import draw_projection
+from neurovasc.report.figures.slices import draw_projection, image_grid, tile
 from neurovasc.report.style import BLUE, ORANGE, PREDICTION, REFERENCE, VERMILION
 
 
@@ -67,10 +67,8 @@ def difference_plot(masks: Mapping[str, Image]) -> Figure:
         "Missed": (a & ~b, REFERENCE),
         "False": (b & ~a, PREDICTION),
     }
-    figure, axes = plt.subplots(3, 3, figsize=(8.4, 8.4))
-    for row, (name, (mask, colour)) in zip(axes, layers.items(), strict=True):
-        cmap = sns.blend_palette(["black", colour], as_cmap=True)
-        for ax, plane in zip(row, PLANES, strict=True):
-            title = f"{name}, {plane}"
-            draw_projection(ax, Image(mask, grid), plane, window=(0, 1), title=title, cmap=cmap)
-    return figure
+    tiles = []
+    for name, (mask, colour) in layers.items():
+        image, cmap = Image(mask, grid), sns.blend_palette(["black", colour], as_cmap=True)
+        tiles.append([tile(image, f"{name}, {plane}", plane=plane, cmap=cmap) for plane in PLANES])
+    return image_grid(tiles, draw_projection, window=(0, 1))

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
+from neurovasc.icac import CALCIUM_WINDOW
 from neurovasc.icac.evaluation.grades import ANSWERS, COLUMNS, make_key
 from neurovasc.icac.evaluation.review import Region
 from neurovasc.io.output import output_folder
 from neurovasc.report import cuts
-from neurovasc.report.figures.slices import CALCIUM_WINDOW
 from neurovasc.report.pages import raster
 from neurovasc.report.pages.render import write_page
 from neurovasc.tables.table import write_table

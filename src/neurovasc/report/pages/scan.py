@@ -16,7 +16,6 @@ from neurovasc.report.pages import raster
 from neurovasc.report.pages.render import write_page
 from neurovasc.report.style import PREDICTION
 
-_TITLES = {"icac": "Carotid calcium", "vessels": "Cerebral vessels"}
 _UNITS = {"mm3": "mm³", "mm": "mm", "hu": "HU", "ml": "ml", "percent": "%", "s": "s"}
 _CUTS, _PIXELS, _THUMBNAIL = 4, 480, 256
 _MARGIN_MM, _CLOSEST_MM = 15, 60
@@ -39,12 +38,13 @@ class _Tile:
         return raster.data_url(self.scan, "jpeg", quality=85), raster.data_url(self.overlay)
 
 
-def write_scan_report(folder: Path, segmentation: Segmentation, facts: Mapping[str, Any]) -> None:
+def write_scan_report(
+    folder: Path, segmentation: Segmentation, title: str, facts: Mapping[str, Any]
+) -> None:
     """Write ``report.html`` and ``thumbnail.png`` into ``folder``.
 
-    ``facts`` holds ``id``, ``method`` and the model's ``limits`` (sentences); any others, such as
-    the model's digest, are listed as they are. Only the segmentation's background is drawn, so
-    the page shows no more of the head than that does.
+    ``facts`` holds the model's ``limits`` (sentences); any others are listed as they are. Only the
+    segmentation's background is drawn, so the page shows no more of the head than that does.
     """
     mask = segmentation.mask.crop(bounding_box(segmentation.mask.array, 1))
     mask = mask.with_array(np.ascontiguousarray(mask.array))
@@ -53,11 +53,11 @@ def write_scan_report(folder: Path, segmentation: Segmentation, facts: Mapping[s
     rows = {"Projections": [view.projection(p, *shadows[p], _PIXELS) for p in PLANES]}
     rows |= {f"{plane.title()} cuts": view.cuts(plane, _CUTS, _PIXELS) for plane in PLANES}
     limits = facts.get("limits") or ()
-    others = {key: value for key, value in facts.items() if key not in ("id", "method", "limits")}
+    others = {key: value for key, value in facts.items() if key != "limits"}
     write_page(
         folder / "report.html",
         "scan.html",
-        title=f"{_TITLES.get(facts['method'], facts['method'])}: {facts['id']}",
+        title=title,
         empty=not mask.array.size,
         values=list(_entries({**segmentation.values, "doubt (0 to 1)": segmentation.doubt})),
         notes=segmentation.notes,

@@ -35,7 +35,7 @@ class Deposits:
 
     @classmethod
     def join(cls, parts: Iterable["Deposits"]) -> "Deposits":
-        """All the deposits of ``parts``, of which there may be none."""
+        """Join any number of sets of deposits into one."""
         every = [cls(np.zeros((0, 3)), np.zeros(0)), *parts]
         return cls(np.vstack([p.points for p in every]), np.concatenate([p.mass for p in every]))
 

@@ -7,7 +7,7 @@ from neurovasc.simulate.outcomes import draw_volumes, simulate_outcomes
 
 
 def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A lesion table as :mod:`neurovasc.icac.evaluation.lesions` describes it, and a table of outcomes.
+    """A lesion table as ``icac.evaluation.lesions`` describes it, and a table of outcomes.
 
     Risk follows the reference volume, by construction. The automatic mask misses some lesions, the
     small ones most, errs in the size of the others, and adds small, faint false ones.

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
-from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
 from neurovasc.io.write import write_image
 from neurovasc.progress import track
@@ -30,7 +29,7 @@ _YEARLY_RISK = 0.04
 
 
 @dataclass(frozen=True, eq=False)
-class IcacCase:
+class CalciumPatient:
     """A scan in HU, and on its grid the masks of carotid calcium and of the decoys."""
 
     scan: Image
@@ -46,12 +45,28 @@ def simulate_icac(
     volume: float | None = None,
     protocol: Protocol = PROTOCOL,
     field: tuple[float, float, float] = SKULL_BASE,
-) -> IcacCase:
-    """A new head, lying a little askew in the scanner.
+) -> CalciumPatient:
+    """Simulate a plain CT of a new head with carotid calcium, lying a little askew.
 
-    ``volume`` (mm^3) is aimed at, and by default drawn from the paper's distribution. What the
-    scan shows above 130 HU depends on the ``protocol`` too. One seed gives the same head and the
-    same calcium under any protocol and ``field`` of view.
+    Parameters
+    ----------
+    seed
+        Decides the head and its calcium, whatever the protocol and the field of view.
+    volume
+        The calcium to aim at, in mm³. By default it is drawn from the paper's distribution.
+    protocol, field
+        The scanner's settings, and its field of view in mm along ``(z, y, x)``.
+
+    Returns
+    -------
+    CalciumPatient
+        Its ``scan``, and masks of the ``reference`` and of the ``decoys`` that resemble it.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.simulate_icac(1, volume=0).reference.volume
+    0.0
     """
     rng = np.random.default_rng([seed, 4])
     head = make_head(seed)
@@ -72,7 +87,7 @@ def simulate_icac(
     own, other = (blur(part.render(fine, pose), protocol, grid).array for part in (calcium, decoys))
     noisy = add_noise(rest.with_array(rest.array + own + other), protocol, rng)
     scan = noisy.with_array(np.rint(noisy.array).clip(-1024, 3071).astype(np.int16))
-    return IcacCase(
+    return CalciumPatient(
         scan,
         scan.with_array(label_calcium(scan.array, own, rest.array + other)),
         scan.with_array(label_calcium(scan.array, other, rest.array + own)),
@@ -93,8 +108,6 @@ def write_icac_cohort(
     ``reference`` is the truth. ``observer2`` and ``observer1_repeat`` are imperfect readings of
     it, and strokes follow from the true volume by a known hazard.
     """
-    if count < 1 or seed < 0:
-        raise InputError(f"Give at least one scan and a seed from 0, not {count} and {seed}.")
     folder = Path(folder)
     seeds = np.random.default_rng([seed, 5]).integers(2**32, size=count).tolist()
     rows, volumes = [], []
@@ -108,7 +121,6 @@ def write_icac_cohort(
         }
         name = f"sim{index + 1:03d}"
         paths = {column: folder / name / f"{column}.nii.gz" for column in images}
-        (folder / name).mkdir(parents=True, exist_ok=True)
         for column, image in images.items():
             write_image(image, paths[column])
         rows.append({"id": name, **paths, "reference_origin": "blank"})

@@ -15,7 +15,7 @@ class Lumen:
 
     #: The share of the voxel that lies in a vessel.
     fraction: np.ndarray
-    #: Of that vessel; see :class:`~neurovasc.simulate.vessels.tree.VesselTree`.
+    #: These describe that vessel, as in :class:`~neurovasc.simulate.vessels.tree.VesselTree`.
     phase: np.ndarray
     strength: np.ndarray
 

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import InputError
-from neurovasc.io.write import write_image, write_time_series
+from neurovasc.io.write import write_image
 from neurovasc.progress import track
 from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.observers import observe_vessels
 from neurovasc.simulate.vessels.contrast import draw_bolus
 from neurovasc.simulate.vessels.decoys import IMPLANTS
 from neurovasc.simulate.vessels.lumen import draw_lumen
-from neurovasc.simulate.vessels.perfusion import PerfusionProtocol, VesselCase, scan_perfusion
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol, VesselPatient, scan_perfusion
 from neurovasc.simulate.vessels.tree import grow_tree
 from neurovasc.tables.table import write_table
 
@@ -39,12 +39,32 @@ def simulate_vessels(
     vein_share: float | None = None,
     misplace_mm: float = 0.0,
     hollow: float = 1.0,
-) -> VesselCase:
-    """One patient. ``findings`` are among ``FINDINGS``; by default the seed draws them.
+) -> VesselPatient:
+    """Simulate a 4D CT of a new patient. Its time points are made when they are loaded.
 
-    ``calibre`` scales every vessel's width. ``misplace_mm`` shifts the tree against the head, into
-    bone and scalp, so that a model cannot learn this simulator's anatomy by heart. The others are
-    those of :func:`~neurovasc.simulate.vessels.contrast.draw_bolus` and of ``scan_perfusion``.
+    Parameters
+    ----------
+    seed, protocol
+        The seed that decides the patient, and the scanner's settings.
+    findings
+        Any of "occlusion", "clip", "coil" and "shunt". By default the seed draws them.
+    branches, calibre
+        The number of small vessels, and a factor on every vessel's width.
+    peak_hu, vein_share
+        The arteries' peak enhancement, and the veins' as a share of it. By default drawn.
+    misplace_mm, hollow
+        For training: shift the tree into bone and scalp, and under 1 leave bone in its lumen.
+
+    Returns
+    -------
+    VesselPatient
+        Its ``series``, and masks of the ``reference``, the ``cavity`` and the scored ``region``.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> nv.simulate_vessels(1, findings=["occlusion"]).series.count
+    19
     """
     protocol, rng = protocol or PerfusionProtocol(), np.random.default_rng([seed, 4])
     drawn = [
@@ -100,10 +120,9 @@ def write_vessel_cohort(
             "truth": case.reference,
             "true_cavity": case.cavity,
         }
-        (folder / name).mkdir(parents=True, exist_ok=True)
         # Noise hardly compresses, and trying would take longer than the simulation.
         paths = {"scan": folder / name / "scan.nii"}
-        write_time_series(case.series, paths["scan"])
+        write_image(case.series, paths["scan"])
         for column, image in images.items():
             paths[column] = folder / name / f"{column}.nii.gz"
             write_image(image, paths[column])

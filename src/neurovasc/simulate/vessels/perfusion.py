@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from neurovasc.image import PADDING, Grid, Image, Source, TimeSeries
+from neurovasc.image import PADDING, Grid, Image, ScanSource, TimeSeries
 from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 from neurovasc.simulate.vessels.contrast import MAX_PHASE, Bolus
 from neurovasc.simulate.vessels.decoys import (
@@ -73,12 +73,12 @@ class PerfusionProtocol:
         )
 
     def thicken(self, fine: np.ndarray) -> np.ndarray:
-        """From the fine grid to the scan's."""
+        """Bring an array from the fine grid to the scan's."""
         return fine if self.layers == 1 else fine.reshape(-1, self.layers, *self.shape[1:]).mean(1)
 
 
 @dataclass(frozen=True, eq=False)
-class VesselCase:
+class VesselPatient:
     """A simulated scan with its truth, in the frame of the first time point."""
 
     series: TimeSeries
@@ -102,7 +102,7 @@ def scan_perfusion(
     pose: np.ndarray | None = None,
     implants: dict[str, np.ndarray] | None = None,
     hollow: float = 1.0,
-) -> VesselCase:
+) -> VesselPatient:
     """Scan a head (HU), simulated or real, that lies on ``protocol.fine_grid``.
 
     ``pose`` takes grid points to the head frame, and ``implants`` gives each kind its site there.
@@ -165,11 +165,11 @@ def scan_perfusion(
         volume[:, padded] = PADDING
         return volume
 
-    source = Source(kernel=protocol.kernel, slice_thickness=protocol.thickness)
+    source = ScanSource(kernel=protocol.kernel, slice_thickness=protocol.thickness)
     exposures, times = (
         tuple(map(float, values)) for values in (protocol.exposures, protocol.times)
     )
-    return VesselCase(
+    return VesselPatient(
         TimeSeries(grid, count, load, exposures, times, source),
         Image((protocol.thicken(fraction) >= 0.5) & ~padded, grid),
         Image(protocol.thicken(cavity) >= 0.5, grid),

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.errors import InputError
-from neurovasc.image import Image, bounding_box
-from neurovasc.metrics.distances import Distances, Shape, combine_distances
+from neurovasc.image import bounding_box
+from neurovasc.io.formats import ImageLike
+from neurovasc.io.mask import read_labels, read_mask
+from neurovasc.metrics.distances import Distances, Surface, combine_distances
 from neurovasc.metrics.overlap import Overlap, count_overlap, ring
 from neurovasc.metrics.space import on_one_grid
 
@@ -26,19 +28,39 @@ class VesselScores:
     """Each measure and voxel count by name, on all voxels and again ending in ``_no_ring``."""
 
     overall: dict[str, float]
-    #: By the region's label; empty without a region.
+    #: The same for each label of the region; empty without a region.
     subvolumes: dict[int, dict[str, float]]
 
 
-def score_vessels(reference: Image, prediction: Image, region: Image | None = None) -> VesselScores:
-    """Compare two masks by position, inside the labelled ``region`` if there is one.
+def score_vessels(
+    reference: ImageLike, prediction: ImageLike, region: ImageLike | None = None
+) -> VesselScores:
+    """Score one mask against a reference by overlap, distance and volume.
 
-    Voxel counts are pooled over the subvolumes. Distances are taken in each and then combined by
-    :func:`~neurovasc.metrics.distances.combine_distances`, less those where both masks are empty.
+    Parameters
+    ----------
+    reference, prediction
+        Masks as paths or images, compared by position.
+    region
+        Labels of the annotated subvolumes. Voxels are pooled over them; of their distances, CMD
+        is averaged and the others take the largest.
+
+    Returns
+    -------
+    VesselScores
+        Its ``overall`` has ``dice``, ``hd_mm``, ``mhd_mm``, ``hd95_mm``, ``cmd_mm`` and
+        ``avd_percent``, each also ending in ``_no_ring``; its ``subvolumes`` has them by label.
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> truth = nv.simulate_icac(1, volume=200).reference
+    >>> nv.score_vessels(truth, truth.to_nibabel()).overall["dice"]
+    1.0
     """
-    given = {"reference": reference, "prediction": prediction, "region": region}
-    images = on_one_grid({name: image for name, image in given.items() if image is not None})
-    drawn, found = (images[name].array.astype(bool, copy=False) for name in list(given)[:2])
+    given = {"reference": read_mask(reference), "prediction": read_mask(prediction)}
+    images = on_one_grid(given if region is None else given | {"region": read_labels(region)})
+    drawn, found = images["reference"].array, images["prediction"].array
     grid = images["reference"].grid
     if region is None:
         parts = {0: _score_part(drawn, found, None, grid.spacing)}
@@ -84,14 +106,14 @@ def _score_part(
     if inside is not None:
         drawn, found, border = drawn & inside, found & inside, border & inside
     whole = count_overlap(drawn, found, inside)
-    shape = Shape(drawn, spacing)
-    part = {"": (whole, shape.distances(Shape(found, spacing)))}
+    shape = Surface(drawn, spacing)
+    part = {"": (whole, shape.distances(Surface(found, spacing)))}
     # The ring holds no reference, so it takes away only false positives and true negatives.
     size = int(np.count_nonzero(border))
     kept = np.greater(found, border, out=border)
     false = int(np.count_nonzero(kept)) - whole.tp
     counts = Overlap(whole.tp, false, whole.fn, whole.tn + whole.fp - size - false)
-    part[NO_RING] = counts, shape.distances(Shape(kept, spacing))
+    part[NO_RING] = counts, shape.distances(Surface(kept, spacing))
     return part
 
 

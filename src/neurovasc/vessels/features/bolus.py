@@ -1,18 +1,24 @@
-"""Features of the contrast's passage: how much of a voxel is blood, and of those round it.
+"""Features of the contrast bolus: how much of a voxel is blood, and of the voxels round it.
 
-Not in the paper; see ``passage_features`` in the settings.
+Not in the paper. The bolus is found in the scan itself, and fitted to each candidate's curve. The
+fitted peak, divided by that of a voxel full of blood, is the voxel's share of blood. Unlike the
+WTV, it depends neither on the dose of contrast nor on bone that moves.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 from neurovasc.image import PADDING, Grid, Image
 from neurovasc.registration.interpolate import sample_points
+from neurovasc.vessels.features.columns import BOLUS_FEATURES
 from neurovasc.vessels.features.curves import (
     PHASES,
+    CurveFits,
     bolus_shapes,
     fit_curves,
     in_blocks,
@@ -23,10 +29,10 @@ from neurovasc.vessels.steps.prepare import PreparedScan
 from neurovasc.vessels.steps.slabs import map_slabs
 from neurovasc.vessels.steps.temporal import exposure_weights
 
-#: A voxel stays a candidate if it gains this share of a full vessel's peak, and the bolus explains
-#: this share of its variance.
+#: A voxel stays a candidate if this share of it is blood, and the bolus explains this share of
+#: its variance.
 LEAST_BLOOD, LEAST_FIT = 0.1, 0.2
-#: The picture of the blood holds this value in a full vessel.
+#: The value of a full vessel in the 8-bit picture of the blood.
 FULL = 128
 #: The brightest this many mm³ of vessel are taken to be wholly blood.
 _FULL_MM3 = 30.0
@@ -36,65 +42,79 @@ _METAL_HU = 2500
 
 
 @dataclass(frozen=True, eq=False)
-class Passage:
-    """The voxels through which contrast passes."""
+class BolusFeatures:
+    """The voxels of a scan that follow the bolus."""
 
-    #: Their rising flat indices, and the features that each has by itself.
+    #: Their flat indices, in rising order.
     indices: np.ndarray
-    table: np.ndarray
-    #: Each voxel's share of blood, times ``FULL``.
+    #: The features that need no neighbours, by name, with a value for each of the ``indices``.
+    own: dict[str, np.ndarray]
+    #: A picture of each voxel's share of blood, times ``FULL``.
     blood: np.ndarray
     spacing: np.ndarray
 
     def features(self, voxels: np.ndarray) -> np.ndarray:
-        """The ``PASSAGE_FEATURES`` at indices (n x 3). A voxel without contrast has zeros."""
+        """The ``BOLUS_FEATURES`` at indices (n x 3). A voxel without contrast has no blood."""
         flat = np.ravel_multi_index(tuple(voxels.T), self.blood.shape)
         rows = np.searchsorted(self.indices, flat)
         known = np.isin(flat, self.indices[rows[rows < len(self.indices)]], kind="sort")
-        own = np.zeros((len(voxels), self.table.shape[1]), np.float32)
-        own[known] = self.table[rows[known]]
-        sides = np.broadcast_to([self.spacing[0], self.spacing[1:].max()], (len(voxels), 2))
-        around = _surroundings(self.blood, voxels, self.spacing)
-        of_phase = around[:, -3:] * (own[:, 6] / np.maximum(own[:, 0], LEAST_BLOOD))[:, None]
-        return np.concatenate([own, around, of_phase, sides], axis=1, dtype=np.float32)
+        columns: dict[str, np.ndarray] = {
+            name: np.zeros(len(voxels), np.float32) for name in self.own
+        }
+        for name, values in self.own.items():
+            columns[name][known] = values[rows[known]]
+        columns |= _neighbourhood_features(self.blood, voxels, self.spacing)
+        # "Of phase" measures against a full artery or a full vein, whichever the voxel fills with.
+        to_phase = columns["blood_of_phase"] / np.maximum(columns["blood"], LEAST_BLOOD)
+        for name in ("wide_peak", "sharpened_in_slice", "sharpened_across"):
+            columns[f"{name}_of_phase"] = columns[name] * to_phase
+        columns["slice_mm"] = np.full(len(voxels), self.spacing[0])
+        columns["pixel_mm"] = np.full(len(voxels), self.spacing[1:].max())
+        return np.stack([columns[name] for name in BOLUS_FEATURES], axis=1, dtype=np.float32)
 
 
-def trace_passage(scan: PreparedScan, threshold: float) -> Passage:
-    """Fit the bolus to each voxel whose WTV exceeds ``threshold``."""
+def bolus_features(scan: PreparedScan, threshold: float) -> BolusFeatures:
+    """Fit the bolus to each voxel whose WTV exceeds ``threshold``. This reads the scan again."""
     images, grid = scan.images, scan.images.wtv.grid
     wtv, t0 = images.wtv.array, np.ascontiguousarray(images.t0.array)
-    slabs = map_slabs(lambda slab: slab_voxels(wtv[slab] > threshold, slab), len(wtv))
-    voxels = np.concatenate(slabs, dtype=np.int32)
-    starts = np.searchsorted(voxels[:, 0], np.arange(len(wtv) + 1))
-    del slabs
-
-    def by_slab(function: Callable[[slice], np.ndarray]) -> np.ndarray:
-        parts = map_slabs(lambda slab: function(slice(*starts[[slab.start, slab.stop]])), len(wtv))
-        return np.concatenate(parts)
-
-    curves = read_curves(scan.series, images, voxels)
-    to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
-    depth = by_slab(lambda part: sample_points(scan.distance.array, to_distance, voxels[part]))
-    edges = by_slab(lambda part: _range(t0, voxels[part]))
-    shapes = find_shapes(curves, edges, depth, images.noise, images.t0, scan.enhancement)
-    course = shapes, exposure_weights(scan.series), np.array([m.matrix for m in images.motion])
-    fits = by_slab(
-        lambda part: fit_curves(
-            np.ascontiguousarray(curves[:, part]), voxels[part], edges[part], *course, images.noise
-        )
+    voxels = np.concatenate(
+        map_slabs(lambda slab: slab_voxels(wtv[slab] > threshold, slab), len(wtv)), dtype=np.int32
     )
-    return in_shares(fits, voxels, edges, depth, grid, float(scan.enhancement.max()))
+    slice_starts = np.searchsorted(voxels[:, 0], np.arange(len(wtv) + 1))
+
+    def in_parts(function: Callable[[slice], Any]) -> list:
+        """Call ``function`` on each slab's part of the ``voxels``, on all threads."""
+        return map_slabs(lambda s: function(slice(*slice_starts[[s.start, s.stop]])), len(wtv))
+
+    to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
+    sample_distance = partial(sample_points, scan.distance.array, to_distance)
+    distance = np.concatenate(in_parts(lambda part: sample_distance(voxels[part])))
+    edges = np.concatenate(in_parts(lambda part: _local_range(t0, voxels[part])))
+    curves = read_curves(scan.series, images, voxels)
+    shapes = find_shapes(curves, edges, distance, images.noise, images.t0, scan.enhancement)
+    weights, motion = exposure_weights(scan.series), np.array([m.matrix for m in images.motion])
+
+    def fit(part: slice) -> CurveFits:
+        own = np.ascontiguousarray(curves[:, part])
+        return fit_curves(own, voxels[part], edges[part], shapes, weights, motion, images.noise)
+
+    fits = CurveFits(*map(np.concatenate, zip(*in_parts(fit), strict=True)))
+    return blood_shares(fits, voxels, edges, distance, grid, float(scan.enhancement.max()))
 
 
 def find_shapes(
     curves: np.ndarray,
     edges: np.ndarray,
-    depth: np.ndarray,
+    distance: np.ndarray,
     noise: float,
     t0: Image,
-    otherwise: np.ndarray,
+    enhancement: np.ndarray,
 ) -> np.ndarray:
-    """The bolus, from the voxels of the brain that lie clear of bone and brighten most."""
+    """The bolus's shapes, from the voxels of the brain that lie clear of bone and brighten most.
+
+    ``edges`` is each voxel's range of HU with its neighbours, and ``distance`` its distance to the
+    cavity, negative inside. Without any such voxel, the whole brain's ``enhancement`` serves.
+    """
     metal = t0.array.max() > _METAL_HU
 
     def brightening(part: np.ndarray) -> np.ndarray:
@@ -106,11 +126,45 @@ def find_shapes(
             score -= np.maximum(travel - 2 * rises.max(axis=0) - 1.3 * noise * len(rises), 0)
         return score
 
-    clear = np.flatnonzero((depth < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200))
+    clear = np.flatnonzero((distance < 0) & (edges < 100 + 4 * noise) & (curves[0] < 200))
     score = in_blocks(brightening, curves)[clear]
     chosen = clear[score > max(0.2 * _nth_highest(score, _full_voxels(t0.grid)), 0)]
     rises = curves[:, chosen] - curves[0, chosen].astype(float)
-    return bolus_shapes(rises if len(chosen) else otherwise[:, None].astype(float))
+    return bolus_shapes(rises if len(chosen) else enhancement[:, None].astype(float))
+
+
+def blood_shares(
+    fits: CurveFits,
+    voxels: np.ndarray,
+    edges: np.ndarray,
+    distance: np.ndarray,
+    grid: Grid,
+    enhancement: float,
+) -> BolusFeatures:
+    """Divide the peaks by that of a full vessel, and keep the voxels that hold enough blood."""
+    count, is_vein = _full_voxels(grid), fits.phase > PHASES / 2
+    sure = (fits.explained > 0.7) & (fits.plain_explained > 0.7) & (distance < 5)
+    full_peak = max(_nth_highest(fits.peak[sure], count), enhancement / 2)
+    artery_peak = _nth_highest(fits.peak[sure & ~is_vein], count // 2)
+    vein_peak = _nth_highest(fits.peak[sure & is_vein], count // 2)
+    kept = np.flatnonzero((fits.peak > LEAST_BLOOD * full_peak) & (fits.explained > LEAST_FIT))
+    peak_of_phase = np.maximum(np.where(is_vein[kept], vein_peak, artery_peak), 0.3 * full_peak)
+    fits = CurveFits(*(values[kept].astype(float) for values in fits))
+    own = {
+        "blood": fits.peak / full_peak,
+        "blood_error": fits.peak_error / full_peak,
+        "fit": fits.explained,
+        "plain_blood": fits.plain_peak / full_peak,
+        "plain_fit": fits.plain_explained,
+        "phase": fits.phase,
+        "blood_of_phase": fits.peak / peak_of_phase,
+        "edge": edges[kept],
+    }
+    indices = np.ravel_multi_index(tuple(voxels[kept].T), grid.shape)
+    blood = np.zeros(grid.shape, np.uint8)
+    blood.ravel()[indices] = np.minimum(np.rint(FULL * own["blood"]), 255)
+    own = {name: values.astype(np.float32) for name, values in own.items()}
+    return BolusFeatures(indices, own, blood, grid.spacing.round(4))
 
 
 def _full_voxels(grid: Grid) -> int:
@@ -118,37 +172,55 @@ def _full_voxels(grid: Grid) -> int:
 
 
 def _nth_highest(values: np.ndarray, rank: int) -> float:
-    """Among few values, the one that a tenth of them exceed."""
+    """The value that ``rank`` others exceed, or a tenth of them if that is fewer."""
     return float(np.sort(values)[-1 - min(rank, len(values) // 10)]) if len(values) else 0.0
 
 
-def in_shares(
-    fits: np.ndarray,
-    voxels: np.ndarray,
-    edges: np.ndarray,
-    depth: np.ndarray,
-    grid: Grid,
-    enhancement: float,
-) -> Passage:
-    """Divide by the peak of a full vessel, so that no feature depends on the dose of contrast."""
-    brightest, (peak, _, fit, _, plain_fit, phase) = _full_voxels(grid), fits.T
-    sure, late = (fit > 0.7) & (plain_fit > 0.7) & (depth < 5), phase > PHASES / 2
-    full = max(_nth_highest(peak[sure], brightest), enhancement / 2)
-    # Arteries and veins may differ in their peaks.
-    arteries, veins = (_nth_highest(peak[sure & kind], brightest // 2) for kind in (~late, late))
-    kept = np.flatnonzero((peak > LEAST_BLOOD * full) & (fit > LEAST_FIT))
-    own = np.maximum(np.where(late[kept], veins, arteries), 0.3 * full)
-    table = np.c_[fits[kept] / [full, full, 1, full, 1, 1], peak[kept] / own, edges[kept]]
-    indices, blood = (
-        np.ravel_multi_index(tuple(voxels[kept].T), grid.shape),
-        np.zeros(grid.shape, "B"),
-    )
-    blood.ravel()[indices] = np.minimum(np.rint(FULL * table[:, 0]), 255)
-    return Passage(indices, table.astype(np.float32), blood, grid.spacing.round(4))
+def _neighbourhood_features(
+    blood: np.ndarray, voxels: np.ndarray, spacing: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each voxel's blood against that in its slice, in its 26 neighbours and within reach."""
+    own = blood[tuple(voxels.T)].astype(float)
+    reach = np.maximum(np.floor(REACH_MM / spacing + 0.01), 1).astype(int).tolist()
+    slice_peak, slice_mean = _peak_and_mean(blood, voxels, 0, 1, 1)
+    _, column_mean = _peak_and_mean(blood, voxels, 1, 0, 0)
+    near_peak, near_mean = _peak_and_mean(blood, voxels, 1, 1, 1)
+    wide_peak, wide_mean = _peak_and_mean(blood, voxels, *reach)
+    features = {
+        "of_slice_peak": own / slice_peak,
+        "of_near_peak": own / near_peak,
+        "of_wide_peak": own / wide_peak,
+        "near_mean": near_mean / wide_peak,
+        "wide_mean": wide_mean / wide_peak,
+        "wide_peak": wide_peak / FULL,
+        # Blur lowers a narrow vessel, and its difference from the mean round it restores that.
+        "sharpened_in_slice": (3 * own - 2 * slice_mean) / FULL,
+        "sharpened_across": (2 * own - column_mean) / FULL,
+    }
+    return {name: values.astype(np.float32) for name, values in features.items()}
 
 
 @njit(cache=True, nogil=True)
-def _range(volume: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+def _peak_and_mean(
+    blood: np.ndarray, voxels: np.ndarray, dz: int, dy: int, dx: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The highest (at least 1) and the mean value in a box round each voxel."""
+    peaks, means = np.empty(len(voxels)), np.empty(len(voxels))
+    for n, (z, y, x) in enumerate(voxels):
+        box = blood[
+            max(z - dz, 0) : z + dz + 1, max(y - dy, 0) : y + dy + 1, max(x - dx, 0) : x + dx + 1
+        ]
+        top = total = 0
+        for k in range(box.shape[0]):
+            for j in range(box.shape[1]):
+                for i in range(box.shape[2]):
+                    top, total = max(top, box[k, j, i]), total + box[k, j, i]
+        peaks[n], means[n] = max(top, 1), total / box.size
+    return peaks, means
+
+
+@njit(cache=True, nogil=True)
+def _local_range(volume: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """The highest less the lowest HU of each voxel and the six beside it, padding apart."""
     out, (nz, ny, nx) = np.empty(len(voxels), np.float32), volume.shape
     for i in range(len(voxels)):
@@ -165,39 +237,4 @@ def _range(volume: np.ndarray, voxels: np.ndarray) -> np.ndarray:
             if value > PADDING:
                 low, high = min(low, value), max(high, value)
         out[i] = np.float32(high) - np.float32(low)
-    return out
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _box(
-    blood: np.ndarray, z: int, y: int, x: int, dz: int, dy: int, dx: int
-) -> tuple[float, float]:
-    """The highest and the mean value in a box that is cut off at the array's edge."""
-    part = blood[
-        max(z - dz, 0) : z + dz + 1, max(y - dy, 0) : y + dy + 1, max(x - dx, 0) : x + dx + 1
-    ]
-    top = total = 0
-    for k in range(part.shape[0]):
-        for j in range(part.shape[1]):
-            for i in range(part.shape[2]):
-                top, total = max(top, part[k, j, i]), total + part[k, j, i]
-    return max(top, 1), total / part.size
-
-
-@njit(cache=True, nogil=True)
-def _surroundings(blood: np.ndarray, voxels: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    out = np.empty((len(voxels), 8), np.float32)
-    dz, dy, dx = np.maximum(np.floor(REACH_MM / spacing + 0.01), 1).astype(np.int64)
-    for i in range(len(voxels)):
-        z, y, x = voxels[i, 0], voxels[i, 1], voxels[i, 2]
-        own = blood[z, y, x]
-        slice_peak, slice_mean = _box(blood, z, y, x, 0, 1, 1)
-        _, column_mean = _box(blood, z, y, x, 1, 0, 0)
-        near_peak, near_mean = _box(blood, z, y, x, 1, 1, 1)
-        wide_peak, wide_mean = _box(blood, z, y, x, dz, dy, dx)
-        out[i, 0], out[i, 1], out[i, 2] = own / slice_peak, own / near_peak, own / wide_peak
-        out[i, 3], out[i, 4] = near_mean / wide_peak, wide_mean / wide_peak
-        out[i, 5] = wide_peak / FULL
-        # Blur lowers a narrow vessel, and its difference from the mean round it restores that.
-        out[i, 6], out[i, 7] = (3 * own - 2 * slice_mean) / FULL, (2 * own - column_mean) / FULL
     return out

@@ -7,6 +7,7 @@ a passage of contrast: noise, streaks and what motion leaves at bone do not foll
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -22,8 +23,23 @@ PHASES = 4
 _BLOCK = 2048
 
 
+class CurveFits(NamedTuple):
+    """How each voxel's curve follows the bolus. Every field has one value for each voxel."""
+
+    #: The HU that the voxel gains at the top of the bolus, and the standard error of that.
+    peak: np.ndarray
+    peak_error: np.ndarray
+    #: The share of the variance that the bolus explains, once interpolation has had its part.
+    explained: np.ndarray
+    #: The same peak and share from a plain fit, without the terms for interpolation.
+    plain_peak: np.ndarray
+    plain_explained: np.ndarray
+    #: Which of the bolus's shapes fits best, counted from the earliest.
+    phase: np.ndarray
+
+
 def read_curves(series: TimeSeries, images: TemporalImages, voxels: np.ndarray) -> np.ndarray:
-    """The corrected HU (time points x n) at ``voxels`` (n x 3): a second pass over the scan."""
+    """The motion-corrected HU (time points x n) at ``voxels`` (n x 3) of the ``images``' grid."""
     curves = np.empty((series.count, len(voxels)), np.int16)
     curves[0] = np.rint(images.t0.array[tuple(voxels.T)])
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(THREADS) as pool:
@@ -41,7 +57,7 @@ def read_curves(series: TimeSeries, images: TemporalImages, voxels: np.ndarray) 
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], curves: np.ndarray) -> np.ndarray:
-    """One value for each of the ``curves`` (time points x n), without large temporary arrays."""
+    """Apply ``function`` to the ``curves`` (time points x n) in blocks, to save memory."""
     starts = range(0, max(curves.shape[1], 1), _BLOCK)
     return np.concatenate([function(curves[:, start : start + _BLOCK]) for start in starts])
 
@@ -85,18 +101,16 @@ def fit_curves(
     weights: np.ndarray,
     matrices: np.ndarray,
     noise: float,
-) -> np.ndarray:
+) -> CurveFits:
     """Weighted least squares of each curve (time points x n) on the shape that suits it best.
 
     Interpolation errs by an amount that depends on how far between two voxels it samples. So three
     more terms follow that position over time: one odd and one even across the slices, and one
     even within them. A ridge lets them act only as far as ``edges`` (HU) exceed the ``noise``.
-
-    Columns: the peak in HU, its standard error, and the share of the remaining variance that it
-    explains; the peak and that share without the three terms; the shape's row.
     """
     count, n = curves.shape
-    out, centred = np.zeros((n, 6), np.float32), shapes.copy()
+    out, centred = np.zeros((6, n), np.float32), shapes.copy()
+    fits = CurveFits(out[0], out[1], out[2], out[3], out[4], out[5])
     for k in range(len(shapes)):
         centred[k] -= (shapes[k] * weights).sum()
     weighted = centred * weights
@@ -118,6 +132,7 @@ def fit_curves(
                 best, best_score, sy = k, score, product
 
         z, r, c = voxels[i, 0], voxels[i, 1], voxels[i, 2]
+        # Weighted sums of products. a, b and c are the three terms, s the shape and y the curve.
         a1 = b1 = c1 = aa = ab = ac = bb = bc = cc = sa = sb = sc = ya = yb = yc = yy = 0.0
         for t in range(count):
             fz = m[0, 0, t] * z + m[0, 1, t] * r + m[0, 2, t] * c + m[0, 3, t]
@@ -134,6 +149,7 @@ def fit_curves(
             yy += w * v * v
         edge = max(edges[i] - 3 * noise, 1.0)
         ridge = (noise * noise / (edge * edge) + 1e-3) * 2 / count
+        # The upper half of the normal equations, in the order a, b, c, s, y.
         sums[0, 0], sums[0, 1], sums[0, 2] = aa - a1 * a1 + ridge, ab - a1 * b1, ac - a1 * c1
         sums[1, 1], sums[1, 2], sums[2, 2] = (
             bb - b1 * b1 + ridge,
@@ -149,7 +165,8 @@ def fit_curves(
                     sums[k, other] -= factor * sums[j, other]
         peak = sums[3, 4] / sums[3, 3]
         explained = peak * sums[3, 4]
-        out[i, 0], out[i, 2] = peak, explained / sums[4, 4]
-        out[i, 1] = np.sqrt(max(sums[4, 4] - explained, 0.0) / (sums[3, 3] * count))
-        out[i, 3], out[i, 4], out[i, 5] = sy / spreads[best], best_score / (yy + 1e-3), best
-    return out
+        fits.peak[i], fits.explained[i] = peak, explained / sums[4, 4]
+        fits.peak_error[i] = np.sqrt(max(sums[4, 4] - explained, 0.0) / (sums[3, 3] * count))
+        fits.plain_peak[i], fits.plain_explained[i] = sy / spreads[best], best_score / (yy + 1e-3)
+        fits.phase[i] = best
+    return fits

@@ -6,40 +6,12 @@ from scipy import ndimage
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image, reorient, resample
 from neurovasc.registration.interpolate import sample_points
+from neurovasc.vessels.features.columns import FEATURES, SCALES_MM, WINDOWS
 from neurovasc.vessels.features.hessian import hessian_eigenvalues
 from neurovasc.vessels.features.histogram import histogram_features, to_bins
-from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.temporal import TemporalImages
 
-WINDOWS = (5, 9)
-SCALES_MM = (0.5, 1.0, 1.5, 2.0)
-HISTOGRAM_FEATURES = tuple(
-    f"{name}_{width}" for width in WINDOWS for name in ("mean", "sd", "mode", "entropy")
-)
-FEATURES = (
-    "wta",
-    "wtv",
-    "t0",
-    *HISTOGRAM_FEATURES,
-    "distance",
-    *(f"hessian{order}_{scale}mm" for scale in SCALES_MM for order in (1, 2, 3)),
-)
-#: See :mod:`~neurovasc.vessels.features.bolus`. Blood is a share of the peak in a full vessel; "of phase"
-#: takes that peak from the arteries or the veins alone, whichever the voxel fills with.
-PASSAGE_FEATURES = (
-    *("blood", "blood_error", "fit", "plain_blood", "plain_fit", "phase", "blood_of_phase", "edge"),
-    *("of_slice_peak", "of_near_peak", "of_wide_peak", "near_mean", "wide_mean"),
-    *("wide_peak", "sharpened_in_slice", "sharpened_across"),
-    *("wide_peak_of_phase", "sharpened_in_slice_of_phase", "sharpened_across_of_phase"),
-    *("slice_mm", "pixel_mm"),
-)
-_ABSOLUTE = [FEATURES.index(name) for name in ("wtv", "t0", "entropy_5", "entropy_9", "distance")]
 _DISTANCE_MM = 2.0
-
-
-def feature_names(settings: VesselSettings) -> tuple[str, ...]:
-    """The columns that a forest with these settings reads."""
-    return FEATURES + PASSAGE_FEATURES * settings.passage_features
 
 
 def cavity_distance(cavity: Image, grid: Grid) -> Image:
@@ -86,23 +58,6 @@ def slab_features(images: TemporalImages, distance: Image, voxels: np.ndarray) -
         *(hessian_eigenvalues(wtv, grid.spacing.round(4), voxels, scale) for scale in SCALES_MM),
     ]
     return np.concatenate(columns, axis=1, dtype=np.float32)
-
-
-def forest_input(features: np.ndarray, settings: VesselSettings) -> np.ndarray:
-    """The features as they are, or with ``relative_features`` as ratios.
-
-    A vessel's wall lies where the WTV has fallen to half, at any dose, and a tree cannot divide.
-    So the WTA becomes its rise over T0, and it and the other measures of contrast are divided by
-    the voxel's WTV. Nothing is added or lost.
-    """
-    if not settings.relative_features:
-        return features
-    wta, wtv, t0 = features[:, :3].T
-    scale = 1 / np.maximum(wtv, 1)
-    ratios = features * scale[:, None]
-    unchanged = [*_ABSOLUTE, *range(len(FEATURES), features.shape[1])]
-    ratios[:, 0], ratios[:, unchanged] = (wta - t0) * scale, features[:, unchanged]
-    return ratios
 
 
 def slab_voxels(chosen: np.ndarray, slab: slice) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurovasc.vessels.features.bolus import Passage, trace_passage
+from neurovasc.vessels.features.bolus import BolusFeatures, bolus_features
 from neurovasc.vessels.features.paper import slab_features, slab_voxels
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import PreparedScan
@@ -18,19 +18,19 @@ class Candidates:
     scan: PreparedScan
     #: The WTV in HU that a candidate exceeds.
     threshold: float
-    #: Only with ``passage_features``.
-    passage: Passage | None
+    #: None unless the settings ask for ``bolus_features``.
+    bolus: BolusFeatures | None
 
     def mask(self, slab: slice = slice(None)) -> np.ndarray:
         """True at the candidates, in the whole scan or in some of its slices."""
-        if self.passage:
-            return self.passage.blood[slab] > 0
+        if self.bolus:
+            return self.bolus.blood[slab] > 0
         return self.scan.images.wtv.array[slab] > self.threshold
 
     def slab_features(self, voxels: np.ndarray) -> np.ndarray:
         """The features at indices (n x 3) a few slices apart, the paper's 24 first."""
         features = slab_features(self.scan.images, self.scan.distance, voxels)
-        return np.hstack([features, self.passage.features(voxels)]) if self.passage else features
+        return np.hstack([features, self.bolus.features(voxels)]) if self.bolus else features
 
     def features(self, chosen: np.ndarray) -> np.ndarray:
         """The features of the true voxels of ``chosen``, in the order of ``array[chosen]``."""
@@ -40,9 +40,9 @@ class Candidates:
 
 
 def find_candidates(scan: PreparedScan, settings: VesselSettings) -> Candidates:
-    """Threshold the WTV and, with ``passage_features``, keep what follows the bolus."""
+    """Threshold the WTV and, with ``bolus_features``, keep what follows the bolus."""
     threshold = scan.images.candidate_threshold(settings.candidate_sd)
     if settings.candidate_noise:
         threshold = min(threshold, settings.candidate_noise * scan.images.noise)
-    passage = trace_passage(scan, threshold) if settings.passage_features else None
-    return Candidates(scan, threshold, passage)
+    bolus = bolus_features(scan, threshold) if settings.bolus_features else None
+    return Candidates(scan, threshold, bolus)

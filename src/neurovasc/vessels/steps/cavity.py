@@ -10,7 +10,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from neurovasc.errors import InputError, RefusedError
-from neurovasc.image import PADDING, Grid, Image, bounding_box, reorient, resample, to_sitk
+from neurovasc.image import PADDING, Grid, Image, bounding_box, reorient, resample
 from neurovasc.registration.fit import fit_affine
 from neurovasc.registration.pyramid import tissue_maps, working_copy
 from neurovasc.registration.search import COARSE, FINE, find_head, probes_of
@@ -144,14 +144,14 @@ def _refine(
     # ITK holds a contour still at the image's faces, which is where a slab cuts it: move them out.
     grid = Grid.axial([n + 2 * _RIM for n in seed.shape], hu.grid.spacing)
     start, pace = (Image(np.pad(array, _RIM, mode="edge"), grid) for array in (seed, speed))
-    level = contour.Execute(to_sitk(start.with_array(_signed_distance(start))), to_sitk(pace))
+    level = contour.Execute(start.with_array(_signed_distance(start)).to_sitk(), pace.to_sitk())
     inside = sitk.GetArrayFromImage(level)[(slice(_RIM, -_RIM),) * 3] < 0
     return speed, ndimage.binary_fill_holes(_largest(inside))
 
 
 def _signed_distance(mask: Image) -> np.ndarray:
     """Millimetres to the mask's border, negative inside."""
-    distance = sitk.SignedMaurerDistanceMap(to_sitk(mask), False, False, True)
+    distance = sitk.SignedMaurerDistanceMap(mask.to_sitk(), False, False, True)
     return np.clip(sitk.GetArrayFromImage(distance), -99, 99) - np.float32(mask.grid.spacing[1] / 2)
 
 

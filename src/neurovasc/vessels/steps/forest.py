@@ -94,7 +94,7 @@ class Forest:
 
     @cached_property
     def _packed(self) -> np.ndarray:
-        """Each node in one load. A leaf fails its test, and its right child is itself."""
+        """The nodes packed into 8 bytes each. A leaf fails its test, and is its own right child."""
         nodes, leaf = np.empty(len(self.value), [("split", "f4"), ("link", "u4")]), self.feature < 0
         nodes["split"] = np.where(leaf, np.nan, self.value)
         nodes["link"] = np.where(leaf, 0, self.right.astype(np.int64) << 8 | self.feature)

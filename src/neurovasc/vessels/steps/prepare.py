@@ -23,14 +23,14 @@ class PreparedScan:
 
     images: TemporalImages
     distance: Image
-    #: See :func:`enhancement_curve`.
+    #: For each time point, the HU that the brightest part of the brain has gained.
     enhancement: np.ndarray
     series: TimeSeries
 
 
 def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
     """Correct the motion, find the cavity unless given, and refuse a scan without contrast."""
-    images = temporal_images(series).reoriented()
+    images = temporal_images(series)
     if cavity is None:
         distance = _find_distance(images.t0, atlases)
     else:

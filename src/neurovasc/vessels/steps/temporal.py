@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -23,7 +23,7 @@ _PROBES = 150_000
 
 @dataclass(frozen=True, eq=False)
 class TemporalImages:
-    """What the method keeps of a 4D scan, in the frame of its first time point."""
+    """The images that sum up a 4D scan: axial, in the frame of its first time point."""
 
     #: Weighted temporal average in HU; padding where not valid.
     wta: Image
@@ -40,11 +40,6 @@ class TemporalImages:
     probes: np.ndarray
     curves: np.ndarray
 
-    def reoriented(self, like: Grid | None = None) -> "TemporalImages":
-        """The same images with their axes ordered as in ``like``, or axial; see ``reorient``."""
-        wta, wtv, t0, valid = (reorient(i, like) for i in (self.wta, self.wtv, self.t0, self.valid))
-        return replace(self, wta=wta, wtv=wtv, t0=t0, valid=valid)
-
     @cached_property
     def noise(self) -> float:
         """The median WTV of soft tissue in HU, which is mostly noise; at least 1."""
@@ -59,7 +54,7 @@ class TemporalImages:
 
 def exposure_weights(series: TimeSeries) -> np.ndarray:
     """The weights of equation 1: each time point's share of the total exposure."""
-    way_out = "Give one per time point in mAs, as in --exposures 200,100,..., or --exposures equal."
+    way_out = "Give --exposures (or that column or keyword) in mAs, as 200,100,..., or equal."
     if series.exposures is None:
         raise RefusedError(f"The exposures of the time points are unknown. {way_out}")
     exposures = np.asarray(series.exposures, float)
@@ -69,14 +64,14 @@ def exposure_weights(series: TimeSeries) -> np.ndarray:
 
 
 def load_axial(series: TimeSeries, index: int) -> Image:
-    """One memory order for every file: the kernels need it, and the result is then the same."""
+    """A time point with axial axes in C order, which the compiled loops need."""
     image = reorient(Image(series.load(index), series.grid, series.source))
     kind = np.int16 if image.array.dtype == np.int16 else np.float32
     return image.with_array(np.require(image.array, kind, "C"))
 
 
 def temporal_images(series: TimeSeries) -> TemporalImages:
-    """Correct the motion and compute WTA and WTV on the scan's grid.
+    """Correct the motion and compute WTA and WTV on the scan's voxels, in axial order.
 
     At most three time points are in memory. Unknown exposures and severe motion are refused.
     """
@@ -128,7 +123,7 @@ def temporal_images(series: TimeSeries) -> TemporalImages:
         tuple(motions),
         t0.grid.to_points(probes),
         np.array(curves),
-    ).reoriented(series.grid)
+    )
 
 
 def _registered(

@@ -10,13 +10,15 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.image import Image, reorient
+from neurovasc.io.exposures import Exposures
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_time_series
-from neurovasc.parallel import spread
+from neurovasc.parallel import parallel_map, require_all
 from neurovasc.provenance import source_digest
 from neurovasc.tables.cohort import read_cohort
-from neurovasc.vessels.features.paper import FEATURES
+from neurovasc.tables.table import TableLike, source_of
+from neurovasc.vessels.features.columns import FEATURES
 from neurovasc.vessels.model import Atlases
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import find_candidates
@@ -28,11 +30,11 @@ MIN_SURVIVING = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
-    """What training keeps of one scan."""
+class ScanSamples:
+    """The voxels of one scan that training needs, with their features and labels."""
 
     id: str
-    #: Scans of one patient are left out together.
+    #: Who the scan is of. Scans of one patient are left out together.
     patient: str
     spacing: np.ndarray
     #: The voxels that the forest learns from.
@@ -46,9 +48,9 @@ class Samples:
     #: The annotated vessel voxels, and the share of them that are candidates.
     reference_voxels: int
     surviving: float
-    #: Of the scan, the reference and the region; empty for a scan that was never a file.
+    #: SHA-256 of the files of the scan, the reference and the region, if it came from files.
     digests: tuple[str, ...] = ()
-    #: Of the first time point's voxels, which no file name or format changes.
+    #: SHA-256 of the first time point's voxels, which no file name or format changes.
     scan_digest: str = ""
 
 
@@ -60,7 +62,7 @@ def sample_scan(
     settings: VesselSettings,
     seed: int = 0,
     most_candidates: int = 500_000,
-) -> Samples:
+) -> ScanSamples:
     """Draw the samples of one scan. Outside ``region``, an unlabelled voxel is not background."""
     images, rng = scan.images, np.random.default_rng(seed)
     known = (
@@ -104,7 +106,7 @@ def sample_scan(
     features, labels = found.features(chosen), vessel.ravel()[voxels]
     learn, check = np.searchsorted(voxels, training), np.searchsorted(voxels, checking)
     _check_annotation(features[check], labels[check], region is not None)
-    return Samples(
+    return ScanSamples(
         name,
         name,
         images.wtv.grid.spacing,
@@ -132,51 +134,41 @@ def _check_annotation(features: np.ndarray, labels: np.ndarray, has_region: bool
 
 
 def sample_cohort(
-    cohort: Path,
+    cohort: TableLike,
     settings: VesselSettings,
     atlases: Atlases,
-    *,
+    work: Path,
     seed: int = 0,
-    exposures: str | None = None,
-    work: Path | None = None,
+    exposures: Exposures = None,
     scheduler: str | None = None,
-) -> list[Samples]:
-    """The samples of each row of a cohort table that has ``scan`` and ``reference``.
-
-    Rows with an empty ``reference`` are not yet annotated, and are left out.
-
-    Optional columns: ``region``, ``cavity``, ``exposures``, ``series`` and ``participant``.
-    Finished scans are kept in ``work``, so that a second run does only the others.
-    """
+) -> list[ScanSamples]:
+    """The samples of each row that has a ``reference``. Finished scans are kept in ``work``."""
     table = read_cohort(cohort, require=("scan", "reference"))
     rows = table[table["reference"].notna()].to_dict("records")
+    work.mkdir(parents=True, exist_ok=True)
     job = partial(_sample_row, settings, atlases, seed, exposures, work)
-    results = dict(spread(job, rows, memory_gb=MEMORY_GB, scheduler=scheduler, label="Scans"))
-    samples, failures = [], []
-    for index, row in enumerate(rows):
-        result = results[index]
-        if isinstance(result, Samples):
-            samples.append(result)
-        elif isinstance(result, InputError | OSError | MemoryError):
-            failures.append(f"{row['id']}: {result}")
-        else:
-            raise result
+    results = parallel_map(job, rows, MEMORY_GB, "Scans", scheduler)
+    failures = [
+        f"{row['id']}: {result}"
+        for row, result in zip(rows, results, strict=True)
+        if isinstance(result, InputError | OSError | MemoryError)
+    ]
     if failures:
         raise InputError(
-            f"{cohort.name}: {len(failures)} of {len(rows)} scans cannot be trained on. Mend or "
-            "remove their rows.\n" + "\n".join(failures[:20])
+            f"{source_of(table).name}: {len(failures)} of {len(rows)} scans cannot be trained on. "
+            "Mend or remove their rows.\n" + "\n".join(failures[:20])
         )
-    return samples
+    return require_all(results)
 
 
 def _sample_row(
     settings: VesselSettings,
     atlases: Atlases,
     seed: int,
-    exposures: str | None,
-    work: Path | None,
+    exposures: Exposures,
+    work: Path,
     row: dict,
-) -> Samples:
+) -> ScanSamples:
     if not row["scan"]:
         raise InputError("The row names no scan.")
     series = read_time_series(
@@ -186,22 +178,16 @@ def _sample_row(
     region = read_labels(row["region"], series.grid) if row.get("region") else None
     cavity = read_mask(row["cavity"]) if row.get("cavity") else None
     digests = tuple(digest(row[c]) for c in ("scan", "reference", "region", "cavity") if row.get(c))
-    recipe = [
-        digests,
-        row.get("series"),
-        series.exposures,
-        settings.model_dump(),
-        seed,
-        source_digest(),
-    ]
+    made_with = settings.model_dump(), seed, source_digest()
+    recipe = digests, row.get("series"), series.exposures, made_with
     key = hashlib.sha256(json.dumps(recipe).encode())
     for head, mask in atlases:
         key.update(head.array.tobytes() + mask.array.tobytes())
     names = {"id": row["id"], "patient": row.get("participant") or row["id"], "digests": digests}
-    kept = work / f"{key.hexdigest()[:32]}.npz" if work else None
-    if kept and kept.exists():
+    kept = work / f"{key.hexdigest()[:32]}.npz"
+    if kept.exists():
         with np.load(kept) as archive:
-            return Samples(**{name: array[()] for name, array in archive.items()} | names)
+            return ScanSamples(**{name: array[()] for name, array in archive.items()} | names)
 
     scan = prepare_scan(series, atlases, cavity)
     values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
@@ -212,8 +198,7 @@ def _sample_row(
         )
     voxels = np.ascontiguousarray(scan.images.t0.array, np.int16)
     values["scan_digest"] = hashlib.sha256(voxels.data).hexdigest()
-    if kept:
-        unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
-        np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
-        unfinished.replace(kept)
-    return Samples(**values | names)
+    unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
+    np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
+    unfinished.replace(kept)
+    return ScanSamples(**values | names)

@@ -1,24 +1,30 @@
-"""Train the forest, and choose its operating point on patients that were left out."""
+"""Train the forest on a cohort table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
-from neurovasc.parallel import spread
-from neurovasc.progress import track
-from neurovasc.tables.participants import group_rows
-from neurovasc.vessels.features.paper import FEATURES, feature_names, forest_input
+from neurovasc.io.exposures import Exposures
+from neurovasc.io.output import output_folder
+from neurovasc.tables.table import TableLike
+from neurovasc.vessels.features.columns import feature_names, forest_input
 from neurovasc.vessels.model import Atlases, VesselModel
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.forest import Forest, fit_forest
-from neurovasc.vessels.training.samples import MEMORY_GB, Samples
+from neurovasc.vessels.training.samples import ScanSamples, sample_cohort
+from neurovasc.vessels.training.start import starting_point
+from neurovasc.vessels.training.validation import (
+    CUT_OFFS,
+    Validation,
+    cross_validate,
+    thick_threshold,
+    threshold_baseline,
+)
 
-#: The cut-offs tried; they lie between the values that 100 pure trees can give.
-CUT_OFFS = np.arange(0.005, 1, 0.01).round(3)
 #: The shares of the vote tried for the new trees, when they join a base model.
 SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 
@@ -26,179 +32,105 @@ RESEARCH_ONLY = "For research only: not a medical device."
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
-    """Counts of left-out candidates above each cut-off (scans x cut-offs)."""
-
-    samples: Sequence[Samples]
-    cut_offs: np.ndarray
-    true: np.ndarray
-    false: np.ndarray
-    miss_cost: float = 1.0
-
-    @classmethod
-    def of(
-        cls,
-        samples: Sequence[Samples],
-        scores: Sequence[np.ndarray],
-        miss_cost: float = 1.0,
-        cut_offs: np.ndarray = CUT_OFFS,
-    ) -> "Validation":
-        """Count each scan's candidates by their score."""
-
-        def above(scan: Samples, values: np.ndarray) -> np.ndarray:
-            under = np.searchsorted(np.sort(values), cut_offs, side="right")
-            return scan.candidate_weight * (len(values) - under)
-
-        pairs = list(zip(samples, scores, strict=True))
-        true = [above(scan, score[scan.candidate_labels]) for scan, score in pairs]
-        false = [above(scan, score[~scan.candidate_labels]) for scan, score in pairs]
-        return cls(samples, cut_offs, np.array(true), np.array(false), miss_cost)
-
-    def roc(self) -> pd.DataFrame:
-        """Sensitivity, specificity and accuracy over the pooled candidates, by cut-off."""
-        vessels = sum(s.candidate_weight * s.candidate_labels.sum() for s in self.samples)
-        others = sum(s.candidate_weight * (~s.candidate_labels).sum() for s in self.samples)
-        true, false = self.true.sum(axis=0), self.false.sum(axis=0)
-        columns = {
-            "cut_off": self.cut_offs,
-            "sensitivity": true / max(vessels, 1),
-            "specificity": 1 - false / max(others, 1),
-            "accuracy": (true + others - false) / (vessels + others),
-        }
-        return pd.DataFrame(columns)
-
-    @property
-    def gain(self) -> np.ndarray:
-        """What the operating point maximises. With a ``miss_cost`` of 1, so does accuracy."""
-        return (self.miss_cost * self.true - self.false).sum(axis=0)
-
-    @property
-    def best(self) -> int:
-        """The row of highest gain; of several, the middle one."""
-        rows = np.flatnonzero(self.gain == self.gain.max())
-        return int(rows[len(rows) // 2])
-
-    def dice_by_cut_off(self) -> np.ndarray:
-        """Each scan's Dice against its whole reference, before postprocessing."""
-        reference = np.array([scan.reference_voxels for scan in self.samples])
-        return 2 * self.true / (self.true + self.false + reference[:, None])
-
-    @property
-    def dice(self) -> np.ndarray:
-        """Each scan's Dice at the best cut-off."""
-        return self.dice_by_cut_off()[:, self.best]
-
-    def summary(self) -> dict[str, float]:
-        """The best row of the ROC curve, and the mean Dice there."""
-        return self.roc().iloc[self.best].to_dict() | {"dice": float(self.dice.mean())}
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """A model, and what was learnt while making it."""
+class VesselTraining:
+    """The result of :func:`train_vessels`."""
 
     model: VesselModel
+    #: The scores of patients while they were left out; its ``summary()`` gives the means.
     validation: Validation
     #: The validation for each share of the vote that the new trees might have had.
     by_share: dict[float, Validation]
     #: Mean decrease in impurity in the new trees, by feature.
     importance: pd.Series
 
-
-class DiceValidation(Validation):
-    """The same counts, with another rule for the operating point."""
-
     @property
-    def best(self) -> int:
-        """The row of highest mean Dice. By accuracy, finding nothing at all could win."""
-        return int(self.dice_by_cut_off().mean(axis=0).argmax())
+    def baseline(self) -> Validation:
+        """The validation of a threshold on the WTV, without a forest."""
+        return threshold_baseline(self.validation.samples)
 
-
-def threshold_baseline(samples: Sequence[Samples]) -> Validation:
-    """How well a threshold on the WTV does, without a forest. Its cut-offs are in HU."""
-    wtv = [scan.candidate_features[:, FEATURES.index("wtv")] for scan in samples]
-    return DiceValidation.of(samples, wtv, cut_offs=np.arange(0.0, 300))
-
-
-def cross_validate(
-    samples: Sequence[Samples],
-    settings: VesselSettings,
-    seed: int = 0,
-    without: Sequence[str] = (),
-    scheduler: str | None = None,
-) -> list[np.ndarray]:
-    """For each scan's candidates, the probabilities from a forest that never saw its patient."""
-    names = _patients(samples)
-    patients = list(dict.fromkeys(names))
-    if len(patients) < 2:
-        raise InputError(
-            "The operating point is chosen on a patient who was left out of training, so training "
-            "needs at least two. Annotate a part of another patient's scan."
+    def scans(self) -> pd.DataFrame:
+        """A row for each scan. ``surviving`` is the share of its reference that are candidates."""
+        return pd.DataFrame(
+            {
+                "id": scan.id,
+                "reference_voxels": scan.reference_voxels,
+                "surviving": scan.surviving,
+                "candidates": round(len(scan.candidate_labels) * scan.candidate_weight),
+                "training_samples": len(scan.labels),
+            }
+            for scan in self.validation.samples
         )
-    count = min(settings.folds, len(patients))
-    folds = np.array([patients.index(patient) % count for patient in names])
-    columns = [index for index, name in enumerate(feature_names(settings)) if name not in without]
-    jobs = [
-        (
-            [(s.features, s.labels) for s, own in zip(samples, folds, strict=True) if own != fold],
-            [s.candidate_features for s, own in zip(samples, folds, strict=True) if own == fold],
+
+    def without(self, features: Sequence[str], scheduler: str | None = None) -> Validation:
+        """Validate the new trees again, without some of their features."""
+        samples, seed = self.validation.samples, self.model.facts["seed"]
+        return Validation.of(
+            samples, cross_validate(samples, self.model.settings, seed, features, scheduler)
         )
-        for fold in range(count)
-    ]
-    smaller = settings.model_copy(update={"trees": settings.fold_trees or settings.trees})
-    job = partial(_predict_fold, smaller, seed, columns)
-    if scheduler:
-        results = dict(spread(job, jobs, memory_gb=MEMORY_GB, scheduler=scheduler, label="Folds"))
-    else:  # one forest already keeps all of this machine's cores busy
-        results = dict(enumerate(map(job, track(jobs, "Folds"))))
-    scores: dict[int, np.ndarray] = {}
-    for fold, result in results.items():
-        if isinstance(result, Exception):
-            raise result
-        scores.update(zip(np.flatnonzero(folds == fold), result, strict=True))
-    return [scores[index] for index in range(len(samples))]
-
-
-def _patients(samples: Sequence[Samples]) -> list[int]:
-    """One scan may stand in several rows, such as one for each subvolume or observer."""
-    scans = [scan.scan_digest or scan.id for scan in samples]
-    return group_rows([scan.patient for scan in samples], scans).tolist()
-
-
-def _predict_fold(
-    settings: VesselSettings, seed: int, columns: list[int], job: tuple[list, list]
-) -> list[np.ndarray]:
-    features, labels = (np.concatenate(part) for part in zip(*job[0], strict=True))
-    classifier = fit_forest(forest_input(features, settings)[:, columns], labels, settings, seed)
-    forest = Forest.from_sklearn(classifier)
-    return [forest.probability(forest_input(rows, settings)[:, columns]) for rows in job[1]]
-
-
-def thick_threshold(
-    samples: Sequence[Samples], scores: Sequence[np.ndarray], settings: VesselSettings
-) -> float | None:
-    """The operating point of the scans with slices over ``settings.thick_mm``, if any."""
-    thick = [i for i, s in enumerate(samples) if s.spacing.max() > (settings.thick_mm or np.inf)]
-    if not thick:
-        return None
-    rule, cost = (
-        Validation if settings.thick_miss_cost else DiceValidation,
-        settings.thick_miss_cost,
-    )
-    validation = rule.of([samples[i] for i in thick], [scores[i] for i in thick], cost or 1.0)
-    return float(CUT_OFFS[validation.best])
 
 
 def train_vessels(
-    samples: Sequence[Samples],
+    cohort: TableLike,
+    output_dir: Path | str,
+    *,
+    preset: str | VesselSettings | None = None,
+    model: VesselModel | Path | str | None = None,
+    atlases: TableLike | None = None,
+    exposures: Exposures = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> VesselTraining:
+    """Train the vessel forest on two or more patients. Called again, it keeps finished scans.
+
+    Parameters
+    ----------
+    cohort
+        A table with ``id``, ``scan`` and ``reference``; perhaps also ``region`` (where the scan
+        was annotated), ``exposures``, ``participant`` and ``cavity``.
+    output_dir
+        Gets the folder ``model``.
+    preset, model
+        Train a forest alone by ``"paper"``, ``"quick"`` or your own settings; or add the paper's
+        forest to a model. By default it is added to the shipped model.
+    atlases
+        A table with ``id``, ``scan`` and ``cavity``, in place of the model's atlases.
+    exposures
+        The mAs of each time point, for the rows that have none.
+    seed, scheduler
+        The seed of the samples and trees, and the address of a Dask scheduler.
+
+    Returns
+    -------
+    VesselTraining
+
+    Examples
+    --------
+    >>> import neurovasc as nv
+    >>> cohort = nv.simulate_cohort("vessels", "patients", count=2)
+    >>> nv.train_vessels(cohort, "forest", preset="quick").validation.summary()["dice"] > 0.5
+    True
+    """
+    settings, base, heads = starting_point(preset, model, atlases)
+    target, work = Path(output_dir) / "model", Path(output_dir).absolute() / ".vessels_train.work"
+    with output_folder(target, "vessels_model", names=["model.json"]) as folder:
+        samples = sample_cohort(cohort, settings, heads, work, seed, exposures, scheduler)
+        training = train_on_samples(
+            samples, settings, heads, base=base, seed=seed, scheduler=scheduler
+        )
+        training.model.save(folder)
+    return replace(training, model=VesselModel.load(target))
+
+
+def train_on_samples(
+    samples: Sequence[ScanSamples],
     settings: VesselSettings,
     atlases: Atlases,
     *,
     base: VesselModel | None = None,
     seed: int = 0,
     scheduler: str | None = None,
-) -> Training:
-    """Train a model on the samples of :func:`~neurovasc.vessels.training.samples.sample_cohort`.
+) -> VesselTraining:
+    """Train a model on the samples of a cohort.
 
     With a ``base`` that was made for these voxel sizes, the new trees join its trees. Their share
     of the vote is chosen together with the operating point, by the same rule.
@@ -265,4 +197,4 @@ def train_vessels(
         thick_threshold(samples, scores[share], settings),
     )
     importance = pd.Series(classifier.feature_importances_, feature_names(settings))
-    return Training(model, validation, by_share, importance)
+    return VesselTraining(model, validation, by_share, importance)

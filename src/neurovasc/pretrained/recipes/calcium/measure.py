@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.segment import align, predict, summarise, threshold_baseline
-from neurovasc.icac.steps.checks import box_round
+from neurovasc.icac.segment import align, measure_calcium, predict, threshold_baseline
+from neurovasc.icac.steps.checks import box_holding
 from neurovasc.image import AIR, Grid, Image, reorient, resample, transform_points
 from neurovasc.metrics.overlap import count_overlap
 from neurovasc.pretrained.recipes.calcium.anatomy import SITE, vary_arteries
@@ -68,8 +68,8 @@ def rescan(head: Anatomy, thickness: float, draws: int, seed: list[int]) -> Iter
     yield Trial(_stored(noisy), noisy.with_array(np.zeros(grid.shape, bool)), scored, True)
 
     # Deposits lie near the siphons, so only that part is scanned again.
-    site = replace(head, image=head.image.crop(box_round(head.image.grid, SITE, np.eye(4))))
-    box, near = box_round(grid, SITE, back), fine.crop(box_round(fine, SITE, back))
+    site = replace(head, image=head.image.crop(box_holding(head.image.grid, SITE, np.eye(4))))
+    box, near = box_holding(grid, SITE, back), fine.crop(box_holding(fine, SITE, back))
 
     def scanned(deposits: Deposits) -> np.ndarray:
         added = site.image.with_array(sharpen(render_like(deposits, site), site, _SHARPENING))
@@ -97,7 +97,7 @@ def score_trial(trial: Trial, model: IcacModel, stem: IcacModel) -> dict[str, An
         return row | {"refused": str(error)}
     prediction = predict(aligned, model)
     masks = {
-        "": summarise(prediction, model).mask,
+        "": measure_calcium(prediction, model).mask,
         "threshold_": threshold_baseline(aligned, model),
         "half_": prediction.mask(0.5),
         "stem_": predict(aligned, stem).mask(model.settings.cut_off),

@@ -23,7 +23,7 @@ from neurovasc.pretrained.recipes.calcium.measure import summarise_trials, summa
 from neurovasc.pretrained.recipes.calcium.recipe import SETTINGS, Recipe, Workshop
 from neurovasc.pretrained.recipes.calcium.samples import _sample, scan_patch
 from neurovasc.pretrained.recipes.calcium.scenes import Scene, Scenes
-from neurovasc.pretrained.shipped import MODELS
+from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.deposits import fit_wall
 from neurovasc.simulate.calcium.patients import simulate_icac
 

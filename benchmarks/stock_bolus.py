@@ -1,4 +1,4 @@
-"""The features of the contrast's passage on NumPy and SciPy, for stock_vessels.py.
+"""The features of the contrast bolus on NumPy and SciPy, for stock_vessels.py.
 
 Choosing the bolus's shapes and the full vessel is plain NumPy in neurovasc too, and is shared.
 """
@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import Image
-from neurovasc.vessels.features.bolus import FULL, REACH_MM, find_shapes, in_shares
+from neurovasc.vessels.features.bolus import FULL, REACH_MM, blood_shares, find_shapes
+from neurovasc.vessels.features.curves import CurveFits
 
 
 def fit(curves, voxels, edges, shapes, weights, matrices, noise):
@@ -34,7 +35,7 @@ def fit(curves, voxels, edges, shapes, weights, matrices, noise):
     return np.c_[peak, error, explained / (explained + left), plain, plain_fit, best]
 
 
-def passage(volumes, matrices, weights, t0, chosen, depth, noise, grid):
+def bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     """The candidates that are left, which of ``chosen`` they are, and their features."""
     voxels, cross = np.argwhere(chosen), ndimage.generate_binary_structure(3, 1)
     curves = np.rint(
@@ -47,7 +48,7 @@ def passage(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     shapes = find_shapes(curves, edges, depth, noise, Image(t0, grid), np.zeros(len(curves)))
     parts = np.array_split(np.arange(len(voxels)), 1 + len(voxels) // 20_000)
     fits = [fit(curves[:, p], voxels[p], edges[p], shapes, weights, matrices, noise) for p in parts]
-    found = in_shares(np.concatenate(fits), voxels, edges, depth, grid, 0.0)
+    found = blood_shares(CurveFits(*np.concatenate(fits).T), voxels, edges, depth, grid, 0.0)
     blood, left = found.blood, found.blood > 0
 
     def peak(size):
@@ -60,6 +61,6 @@ def passage(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     own, top = blood[left].astype(float), peak(wide)
     ratios = np.c_[own / peak((1, 3, 3)), own / peak(3), own / top, mean(3) / top, mean(wide) / top]
     shares = np.c_[top, 3 * own - 2 * mean((1, 3, 3)), 2 * own - mean((3, 1, 1))] / FULL
-    of_phase = shares * (found.table[:, 6] / found.table[:, 0])[:, None]
+    of_phase = shares * (found.own["blood_of_phase"] / found.own["blood"])[:, None]
     sides = np.broadcast_to([grid.spacing[0], grid.spacing[1:].max()], (len(own), 2))
-    return left, left[chosen], np.c_[found.table, ratios, shares, of_phase, sides]
+    return left, left[chosen], np.c_[*found.own.values(), ratios, shares, of_phase, sides]

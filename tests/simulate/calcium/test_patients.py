@@ -1,8 +1,6 @@
 import numpy as np
-import pytest
 from scipy.spatial import cKDTree
 
-from neurovasc.errors import InputError
 from neurovasc.image import transform_points
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
@@ -48,8 +46,3 @@ def test_a_cohort_reads_back(tmp_path):
     assert not np.array_equal(scans[0].array, scans[1].array)
     for scan, path in zip(scans, table["reference"], strict=True):
         assert (scan.array[read_mask(path, scan.grid).array] > 130).all()
-
-
-def test_an_empty_cohort_is_refused(tmp_path):
-    with pytest.raises(InputError, match="at least one"):
-        write_icac_cohort(tmp_path, 0)

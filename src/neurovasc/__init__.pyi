@@ -1,0 +1,42 @@
+from .cohort import apply_method as apply_method
+from .cohort.simulated import simulate_cohort as simulate_cohort
+from .errors import InputError as InputError
+from .errors import RefusedError as RefusedError
+from .icac.evaluation.external import validate_externally as validate_externally
+from .icac.evaluation.scores import IcacEvaluation as IcacEvaluation
+from .icac.evaluation.scores import evaluate_icac as evaluate_icac
+from .icac.model import IcacModel as IcacModel
+from .icac.segment import segment_icac as segment_icac
+from .icac.settings import IcacSettings as IcacSettings
+from .icac.training.train import IcacTraining as IcacTraining
+from .icac.training.train import train_icac as train_icac
+from .image import Grid as Grid
+from .image import Image as Image
+from .image import Segmentation as Segmentation
+from .image import TimeSeries as TimeSeries
+from .io.mask import read_mask as read_mask
+from .io.scan import read_scan as read_scan
+from .io.scan import read_time_series as read_time_series
+from .io.write import write_image as write_image
+from .pretrained.shipped import shipped_model as shipped_model
+from .simulate.calcium.patients import simulate_icac as simulate_icac
+from .simulate.scanner import Protocol as Protocol
+from .simulate.vessels.patients import simulate_vessels as simulate_vessels
+from .simulate.vessels.perfusion import PerfusionProtocol as PerfusionProtocol
+from .stats.raters import Agreement as Agreement
+from .stats.raters import measure_agreement as measure_agreement
+from .stats.survival import RiskAnalysis as RiskAnalysis
+from .stats.survival import estimate_risk as estimate_risk
+from .tables.cohort import read_cohort as read_cohort
+from .vessels.evaluation.cohort import VesselEvaluation as VesselEvaluation
+from .vessels.evaluation.cohort import evaluate_vessels as evaluate_vessels
+from .vessels.evaluation.observers import compare_observers as compare_observers
+from .vessels.evaluation.scores import score_vessels as score_vessels
+from .vessels.model import VesselModel as VesselModel
+from .vessels.segment import segment_vessels as segment_vessels
+from .vessels.settings import VesselSettings as VesselSettings
+from .vessels.training.train import VesselTraining as VesselTraining
+from .vessels.training.train import train_vessels as train_vessels
+
+__version__: str
+__all__: list[str]

@@ -1,0 +1,57 @@
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from support.scans import phantom
+
+import neurovasc as nv
+from neurovasc.cli import main
+from neurovasc.io.model import write_model
+from neurovasc.methods import ICAC, METHODS, SERIES, Option
+
+
+def segment_bone(scan, model, above="300"):
+    mask = scan.with_array(scan.array > float(above))
+    values, peaks = {"volume_mm3": mask.volume}, pd.DataFrame({"peak_hu": [scan.array.max()]})
+    return nv.Segmentation(
+        mask, scan, (0, 900), values, images={"hu": scan}, tables={"peaks": peaks}
+    )
+
+
+def test_a_third_method_needs_only_its_record(tmp_path, monkeypatch, capsys):
+    bone = replace(
+        ICAC,
+        name="bone",
+        load_model=lambda folder: None,
+        check_header=lambda scan, model: None,
+        segmenter=segment_bone,
+        options=(SERIES, Option("above", "segment", "HU", "the threshold")),
+        columns=("volume_mm3",),
+    )
+    monkeypatch.setitem(METHODS, "bone", bone)
+    monkeypatch.chdir(tmp_path)
+    write_model("model", "bone", {}, {})
+    nv.write_image(phantom(), "scan.nii")
+    assert main(["inspect", "scan.nii"]) == 0
+    assert "bone: yes" in capsys.readouterr().out
+
+    assert main(["bone", "scan.nii", "-o", "one", "--model", "model", "--above", "1000"]) == 0
+    assert json.loads((tmp_path / "one/result.json").read_bytes())["volume_mm3"] == 0
+    assert (tmp_path / "one/peaks.csv").read_text() == "peak_hu\n900\n"
+    assert nv.read_scan("one/hu.nii.gz").array.max() == 900
+
+    cohort = pd.DataFrame({"id": ["a"], "scan": ["scan.nii"], "above": [500]})
+    results = nv.apply_method("bone", cohort, "many", "model", above=1000)
+    assert results["volume_mm3"][0] == pytest.approx(12 * 4 * 3 * 2.0 * 0.8 * 0.6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_simulate_command_writes_a_cohort_that_its_method_can_use(method, tmp_path, capsys):
+    assert main(["simulate", method, "-o", str(tmp_path / "out"), "-n", "1", "--seed", "3"]) == 0
+    (row,) = nv.read_cohort(tmp_path / "out/cohort.csv").itertuples()
+    assert nv.read_mask(row.reference).volume > 0
+    assert main(["inspect", str(tmp_path / "out/cohort.csv")]) == 0
+    assert f"ok for {method}" in capsys.readouterr().out
+    assert main(["simulate", method, "-o", str(tmp_path / "none"), "-n", "0"]) == 1
+    assert not (tmp_path / "none").exists()
