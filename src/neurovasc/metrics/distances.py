@@ -36,7 +36,10 @@ class Surface:
         self._spacing = np.asarray(spacing, float)
         self._voxels = np.flatnonzero(self._mask)
         self._contour = _on_contour(self._mask, self._voxels)
-        self._tree = KDTree(self._points(self._contour), balanced_tree=False)
+        # On a lattice, these options halve the time to build the tree and to search it.
+        self._tree = KDTree(
+            self._points(self._contour), leafsize=48, compact_nodes=False, balanced_tree=False
+        )
 
     def distances(self, other: "Surface") -> Distances:
         """All four distances to a mask on the same grid."""
@@ -52,7 +55,8 @@ class Surface:
     def _towards(self, other: "Surface") -> Distances:
         # Seen from outside, a mask's nearest voxel is on its contour: one search serves all four.
         outside = ~other._mask.ravel()[self._voxels]
-        asked = outside | self._contour
+        on_both = np.isin(self._voxels, other._voxels[other._contour], assume_unique=True)
+        asked = outside | (self._contour & ~on_both)
         to_contour = np.zeros(len(asked))
         to_contour[asked] = other._tree.query(self._points(asked), workers=-1)[0]
         to_mask, between = to_contour * outside, to_contour[self._contour]

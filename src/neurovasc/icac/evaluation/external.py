@@ -47,7 +47,7 @@ def load_ensembles(folder: Path) -> list[IcacModel]:
 
 def validate_externally(
     cohort: TableLike,
-    model: Sequence[IcacModel] | IcacModel | Path | str | None = None,
+    model: list[IcacModel] | IcacModel | Path | str | None = None,
     decisions: TableLike | None = None,
     *,
     tuning: int | None = None,
@@ -80,10 +80,10 @@ def validate_externally(
     >>> nv.validate_externally(nv.simulate_cohort("icac", "heads", count=3), sigmas=[0.6]).sigma
     0.6
     """
-    if isinstance(model, (str, Path)):
+    if isinstance(model, str | Path):
         models = load_ensembles(Path(model))
     else:
-        models = list(model) if isinstance(model, Sequence) else [IcacModel.load(model)]
+        models = list(model) if isinstance(model, list) else [IcacModel.load(model)]
     models[0] = replace(models[0], settings=models[0].settings.with_alignment(alignment))
     table = read_cohort(cohort, require=["scan", "reference"])
     # The models run afresh, so what an earlier run made of a scan is beside the point.
