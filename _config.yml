@@ -38,5 +38,6 @@ sphinx:
       search_bar_text: Search this book
       use_download_button: false
     myst_heading_anchors: 3
+    napoleon_use_param: false  # it would repeat a text that several parameters share
     nb_code_prompt_hide: hide code
     nb_code_prompt_show: code

@@ -107,7 +107,7 @@ def _checked_options(method: Method, given: dict[str, Any], for_table: bool) -> 
     """The options that are set, as a table's cells would hold them."""
     types, checked = {option.name: option.type for option in method.options}, {}
     for name, value in given.items():
-        if value is None:
+        if value is None or not str(value):
             continue
         if name not in types:
             raise InputError(f"{method.name} has no option {name}. It has {', '.join(types)}.")

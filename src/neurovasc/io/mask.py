@@ -10,7 +10,7 @@ from neurovasc.image import Box, Grid, Image, bounding_box, reorient, resample
 from neurovasc.io.formats import ImageLike, name_of, open_volume
 
 
-def read_mask(path: ImageLike, grid: Grid | None = None) -> Image:
+def read_mask(path: ImageLike, grid: Grid | ImageLike | None = None) -> Image:
     """Read a mask. Every label counts, and a map with fractions is cut at half its full value.
 
     Parameters
@@ -18,7 +18,7 @@ def read_mask(path: ImageLike, grid: Grid | None = None) -> Image:
     path
         A NIfTI, NRRD or MetaImage file, a 3D Slicer segmentation, or an image in memory.
     grid
-        A scan's ``grid``, on which the mask is then placed by position.
+        A ``Grid``, or a scan with one, on which the mask is then placed by position.
 
     Returns
     -------
@@ -29,10 +29,12 @@ def read_mask(path: ImageLike, grid: Grid | None = None) -> Image:
     --------
     >>> import neurovasc as nv
     >>> patient = nv.simulate_icac(1, volume=200)
-    >>> nv.read_mask(patient.reference.to_sitk(), patient.scan.grid).array.shape
+    >>> nv.read_mask(patient.reference.to_sitk(), patient.scan).array.shape
     (72, 200, 200)
     """
     name = name_of(path, "the mask")
+    if grid is not None and not isinstance(grid, Grid):
+        grid = open_volume(grid, "the grid").grid
     if isinstance(path, Image) and path.array.dtype == bool:
         return _place(name, path, grid, nearest=True)
     stored = _voxels(name, path)

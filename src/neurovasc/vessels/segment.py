@@ -66,8 +66,8 @@ def segment_vessels(
     Examples
     --------
     >>> import neurovasc as nv
-    >>> patient = nv.simulate_vessels(1, nv.PerfusionProtocol((36, 84, 96), centre=(0, 8, 4)))
-    >>> nv.segment_vessels(patient.series, cavity=patient.cavity).values["volume_mm3"] > 1000
+    >>> found = nv.segment_vessels(nv.simulate_vessels(1).series)
+    >>> found.values["volume_mm3"] > 1000
     True
     """
     series, model = read_time_series(series, exposures), VesselModel.load(model)

@@ -107,9 +107,9 @@ def image_grid(
     return figure
 
 
-def projections(image: Image, planes: Sequence[Plane] = PLANES, **options: Any) -> Figure:
-    """The maximum intensity projections of one image, side by side."""
-    row = [tile(image, plane.title(), plane=plane) for plane in planes]
+def projections(image: Image, **options: Any) -> Figure:
+    """The maximum intensity projections of one image in three planes, side by side."""
+    row = [tile(image, plane.title(), plane=plane) for plane in PLANES]
     return image_grid([row], draw_projection, **options)
 
 
