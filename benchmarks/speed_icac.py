@@ -78,7 +78,7 @@ def main(folder):
         write_image(simulate_icac(seed, volume=200, protocol=protocol, field=field).scan, paths[-1])
 
     def ours(path, name):
-        return process_scan(ScanJob("icac", name, path, folder / name, FOLDER))
+        return process_scan(ScanJob("icac", name, path, folder / name, FOLDER, {}, run=""))
 
     baseline.probability(np.zeros(baseline.crop.shape))
     ours(paths[0], "warm")
