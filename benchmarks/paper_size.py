@@ -26,7 +26,7 @@ from neurovasc.simulate.scanner import Protocol
 
 
 def main(folder):
-    start = untrained(PAPER, "paper")
+    start = untrained("paper")
     case = simulate_icac(
         0, volume=200, protocol=Protocol(0.23, 1.0, step=0.5), field=(60, 120, 120)
     )
