@@ -106,6 +106,8 @@ class ScanSource:
 
     series: str | None = None
     kernel: str | None = None
+    #: The tube voltage in kV.
+    kvp: float | None = None
     slice_thickness: float | None = None
     tilt_degrees: float = 0.0
     #: Tilted or uneven slices were resampled, so the grid is not the file's own.

@@ -85,7 +85,10 @@ ICAC = Method(
         SERIES,
         Option("alignment", "segment", "NAME", "search, or the paper's skull_base or whole_head"),
     ),
-    columns=("volume_mm3", "left_mm3", "right_mm3"),
+    columns=(
+        *("volume_mm3", "left_mm3", "right_mm3", "present", "agatston"),
+        *("slice_mm", "kvp", "kernel"),
+    ),
     memory_gb=2.0,
     simulate=late("simulate.calcium.patients.write_icac_cohort"),
     annotation=late("annotate.open_scan.CalciumScan"),

@@ -13,7 +13,6 @@ from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import Prediction, align, measure_calcium, predict, segment_icac
 from neurovasc.icac.steps.align import Alignment
-from neurovasc.icac.steps.contrast import has_contrast
 from neurovasc.icac.steps.texture import smooth
 from neurovasc.icac.training.start import untrained
 from neurovasc.image import Grid, Image, ScanSource, transform_points
@@ -63,7 +62,12 @@ def test_the_mask_is_on_the_scans_grid_and_above_130(case, found):
 def test_the_order_of_the_axes_changes_nothing(case, model, found):
     other = segment_icac(turned(case.scan, (2, 0, 1), (-1, 1, -1)), model)
     assert_same(other.mask, found.mask)
-    assert other.values == pytest.approx(found.values, rel=1e-4)
+    frame = pytest.approx(np.array(found.values["head_frame"]), abs=1e-3)
+    numbers = {
+        name: pytest.approx(found.values[name], rel=1e-4)
+        for name in found.values.keys() - {"head_frame", "kvp", "kernel"}
+    }
+    assert other.values == numbers | {"head_frame": frame}
 
 
 def test_volumes_of_a_known_ball_on_the_left_under_a_scaled_alignment(model):
@@ -113,12 +117,12 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
     arteries = np.vstack([carotid.points for carotid in make_head(SEED).carotids.values()])
     points = transform_points(plain.pose, points_of(plain.scan.grid))
     lumen = KDTree(arteries).query(points, distance_upper_bound=3)[0] < 2
-    with pytest.raises(RefusedError, match="arteries are filled"):
+    with pytest.raises(RefusedError, match="vessels round the sella are filled"):
         align(plain.scan.with_array(np.where(lumen, 300, plain.scan.array)), model)
     with pytest.raises(RefusedError, match="header says so"):
         align(replace(plain.scan, source=ScanSource(contrast=True)), model, aligned.alignment)
     heavy = simulate_icac(SEED, volume=1500, field=FIELD, protocol=Protocol(0.6, 3)).scan
-    assert not has_contrast(heavy, aligned.alignment.transform, model.course)
+    assert align(heavy, model, aligned.alignment).slice_mm == 3
 
 
 def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):

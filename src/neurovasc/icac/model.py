@@ -1,25 +1,17 @@
 """The calcium model: an ensemble of U-Nets, with the reference that scans are aligned to."""
 
-import threading
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from neurovasc.errors import InputError
-from neurovasc.icac.network.patches import apply_in_patches, input_channels
-from neurovasc.icac.network.settings import NetworkSettings
+from neurovasc.icac.network.apply import predict_crop
 from neurovasc.icac.settings import IcacSettings
 from neurovasc.image import Grid, Image
 from neurovasc.io.model import read_model, write_model
-
-if TYPE_CHECKING:
-    from neurovasc.icac.network.unet import UNet
-
-_IN_USE = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +29,8 @@ class IcacModel:
     facts: dict[str, Any] = field(default_factory=dict)
     #: SHA-256 of the model's card; None for a model that was never saved.
     digest: str | None = None
+    #: Weights to use in place of the shipped screening network's. They are not saved.
+    screening: dict[str, np.ndarray] | None = None
 
     @classmethod
     def load(cls, folder: "IcacModel | Path | str | None" = None) -> "IcacModel":
@@ -70,26 +64,10 @@ class IcacModel:
 
     def predict(self, hu: np.ndarray) -> dict[str, np.ndarray]:
         """Each network's probabilities on the crop, from HU on the crop with its margin."""
-        crop, network = self.settings.crop, self.settings.network
-        axes = crop.axes(network.margin) if network.position else None
-        inputs = [input_channels(view, axes) for view in crop.views(hu)]
-        # A padded network's answer depends on where its input ends, so it gets each view whole.
-        patch = self.settings.training.patch if network.margin else crop.view_shape
-        maps: dict[str, np.ndarray] = {}
-        for loss in self.settings.losses:
-            with _IN_USE:
-                unet = _unet(network)
-                unet.assign(self.weights[loss])
-                views = [
-                    apply_in_patches(unet.probability, x, patch, network.margin) for x in inputs
-                ]
-            maps[loss] = crop.join(views)
-        return maps
+        losses = self.settings.losses
+        return {loss: predict_crop(self.settings, self.weights[loss], hu) for loss in losses}
 
-
-@lru_cache(maxsize=1)
-def _unet(network: NetworkSettings) -> "UNet":
-    """Members and models take turns in one network, so that it is traced only once."""
-    from neurovasc.icac.network.unet import UNet, initial_weights
-
-    return UNet(network, initial_weights(network, 0))
+    @property
+    def scans_seen(self) -> list[str]:
+        """The digests of the scans that shaped this model, or the models that it builds on."""
+        return self.facts.get("scan_digests", [])

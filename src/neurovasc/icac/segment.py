@@ -8,10 +8,14 @@ from typing import Literal
 import numpy as np
 
 from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
+from neurovasc.icac.digest import voxel_digest
+from neurovasc.icac.measures import split_lesions, total_calcium
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.settings import SEARCH
+from neurovasc.icac.settings import SEARCH, IcacSettings
 from neurovasc.icac.steps.align import Alignment, align_scan, crop_scan
 from neurovasc.icac.steps.checks import box_holding, check_scan
+from neurovasc.icac.steps.lesion_rule import keep_lesions
+from neurovasc.icac.steps.screening import screen_scan
 from neurovasc.icac.steps.texture import Texture, measure_texture, smooth
 from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
 from neurovasc.io.formats import ImageLike
@@ -85,8 +89,16 @@ class Prediction:
         return Image(image.array * above, image.grid)
 
     def mask(self, cut_off: float = 0.5, rule: Rule = "both") -> Image:
-        """The calcium, on the scan's own grid."""
+        """The paper's answer, on the scan's own grid: every voxel above the cut-off."""
         return self.aligned.to_scan(self.probability(rule=rule).array > cut_off)
+
+    def calcium(
+        self, settings: IcacSettings, member: str | None = None, rule: Rule = "both"
+    ) -> np.ndarray:
+        """A model's answer, on the scan's region: the lesions above its cut-off that it keeps."""
+        probability = self.probability(member, rule).array
+        marked = probability > settings.cut_off
+        return keep_lesions(marked, probability, settings.core, self.aligned.slice_mm)
 
 
 def segment_icac(
@@ -106,8 +118,9 @@ def segment_icac(
     Returns
     -------
     Segmentation
-        The ``mask``, and ``volume_mm3``, ``left_mm3`` and ``right_mm3`` among its ``values``. A
-        scan with contrast, too thick slices or no skull base raises ``RefusedError``.
+        The ``mask``; ``volume_mm3``, ``left_mm3``, ``right_mm3``, ``present`` and ``agatston``
+        among its ``values``; and ``tables["lesions"]``. A scan with contrast, with metal or streaks
+        at the siphons, with too thick slices or with no skull base raises ``RefusedError``.
 
     Examples
     --------
@@ -126,6 +139,7 @@ def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> 
     settings, axial = model.settings, reorient(scan)
     alignment = alignment or align_scan(axial, model.reference, settings.alignment)
     step = check_scan(axial, alignment.transform, model.course, settings.thickest_mm)
+    screen_scan(axial, alignment, model.screening)
     crop = crop_scan(axial, alignment, settings.crop.grid(settings.network.margin))
     box = box_holding(axial.grid, settings.crop.grid(), alignment.transform)
     return AlignedScan(scan, alignment, crop, axial.crop(box), box, measure_texture(crop), step)
@@ -161,31 +175,36 @@ def threshold_baseline(aligned: AlignedScan, model: IcacModel, radius: float = 4
 def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
     """The mask, its volumes, and what a reader should know about them."""
     aligned, settings = prediction.aligned, model.settings
-    found = prediction.probability().array > settings.cut_off
-    voxel = aligned.scan.grid.voxel_volume
-    count, left = int(found.sum()), int((aligned.head_points(found)[:, 0] > 0).sum())
+    found, transform = prediction.calcium(settings), aligned.alignment.transform
+    region, source = aligned.region, aligned.scan.source
+    lesions = split_lesions(region, region.with_array(found), transform, prediction.probability())
 
     # The paper counts voxels of the aligned grid, which the affine transform has scaled.
     inner = tuple(slice(settings.network.margin, -settings.network.margin or None) for _ in "zyx")
     above = np.minimum(aligned.crop.array, prediction.smoothed.array)[inner] > THRESHOLD_HU
+    on_crop = prediction.mean.array * above
+    kept = keep_lesions(on_crop > settings.cut_off, on_crop, settings.core, aligned.slice_mm)
     votes = np.sum([m.array[above] > settings.cut_off for m in prediction.members.values()], axis=0)
     aligned_voxel = settings.crop.spacing**3
     disputed = float(((votes > 0) & (votes < len(prediction.members))).sum() * aligned_voxel)
-    values = {
-        "volume_mm3": count * voxel,
-        "left_mm3": left * voxel,
-        "right_mm3": (count - left) * voxel,
-        "aligned_mm3": int((prediction.mean.array[above] > settings.cut_off).sum()) * aligned_voxel,
+    values = total_calcium(lesions.table) | {
+        "aligned_mm3": int(kept.sum()) * aligned_voxel,
         "disputed_mm3": disputed,
-        "slice_mm": aligned.slice_mm,
+        "slice_mm": round(aligned.slice_mm, 3),
+        "kvp": source.kvp,
+        "kernel": source.kernel,
         "noise_hu": aligned.texture.noise_hu,
         "sharpness": aligned.texture.sharpness,
         "smoothing_sigma": prediction.sigma,
         "alignment_error_hu": float(aligned.alignment.error_hu),
         "alignment_score": float(aligned.alignment.score),
+        "head_frame": transform.tolist(),
+        "trained_on": bool(model.scans_seen) and voxel_digest(aligned.scan) in model.scans_seen,
     }
     # The 20 mm3 keep a dispute over one speck from the top of the list.
     doubt, notes = disputed / (float((votes > 0).sum()) * aligned_voxel + 20), []
+    if values["trained_on"]:
+        notes.append("The model was trained on this scan, so evaluations leave it out.")
     if prediction.sigma:
         notes.append(
             "The scan is sharper or noisier than those the model was trained on, so it was "
@@ -197,8 +216,10 @@ def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
     if aligned.alignment.score < (SEARCH.min_score or 0):  # the paper's rule lets this pass
         doubt = 1.0
         notes.append("The skull base hardly matches the reference: the alignment may have failed.")
+    mask, tables = aligned.to_scan(found), {"lesions": lesions.table}
+    background = _without_face(aligned)
     return Segmentation(
-        aligned.to_scan(found), _without_face(aligned), CALCIUM_WINDOW, values, doubt, tuple(notes)
+        mask, background, CALCIUM_WINDOW, values, doubt, tuple(notes), tables=tables
     )
 
 

@@ -80,6 +80,23 @@ class CropSettings(Settings):
         return [z, y, x[self.shape[2] // 2 :] if self.mirror else x]
 
 
+class CoreSettings(Settings):
+    """The confidence that lesions need: their highest mean probability. The paper asks for none.
+
+    Each pair is for slices of 1 mm and of 5 mm, and is interpolated between them.
+    """
+
+    #: Unless its surest lesion reaches this, a scan has no calcium.
+    surest: tuple[float, float] = (0.0, 0.0)
+    #: Beside such a lesion, the others need only this.
+    others: tuple[float, float] = (0.0, 0.0)
+
+    def keeps(self, confidence: np.ndarray, slice_mm: float) -> np.ndarray:
+        """Which of one scan's lesions, with these confidences, are calcium."""
+        surest, others = (np.interp(slice_mm, (1, 5), pair) for pair in (self.surest, self.others))
+        return (confidence >= min(others, surest)) & (confidence.max(initial=0) >= surest)
+
+
 class IcacSettings(Settings):
     """Everything that defines a calcium model, but for its weights. Defaults are the paper's."""
 
@@ -90,7 +107,8 @@ class IcacSettings(Settings):
     #: The ensemble has one network for each.
     losses: tuple[Loss, ...] = Field(default=LOSSES, min_length=1)
     #: Epochs for which the networks are one, trained on cross-entropy plus Dice, before each goes
-    #: on with its own loss. This saves most of the time, and makes the members more alike.
+    #: on with its own loss at a fifth of the learning rate. This saves most of the time, and makes
+    #: the members more alike.
     shared_epochs: int = Field(default=0, ge=0)
     #: Train on the share of each aligned voxel that is calcium, in place of a yes or no.
     soft_labels: bool = False
@@ -99,12 +117,13 @@ class IcacSettings(Settings):
     validation_share: float = Field(default=0.24, gt=0, lt=1)
     #: A voxel is calcium where the mean probability is above this.
     cut_off: float = Field(default=0.5, gt=0, lt=1)
+    core: CoreSettings = CoreSettings()
     #: The SD of the 2D Gaussian for sharp or noisy scans, in pixels of the aligned grid.
     smoothing_sigma: NonNegativeFloat = 0.6
     #: A scan above either limit is smoothed. Training sets them.
     noise_limit_hu: float | None = None
     sharpness_limit: float | None = None
-    #: Thicker slices at the siphons are refused.
+    #: Thicker slices at the siphons are refused. Training from random weights lowers it to fit.
     thickest_mm: PositiveFloat = 5.0
 
     @model_validator(mode="after")
@@ -184,7 +203,7 @@ QUICK = IcacSettings(
 
 def fine_tuning(settings: IcacSettings) -> IcacSettings:
     """A trained model's settings with a short, gentle schedule, to go on from its weights."""
-    return settings.with_training(
+    return settings.model_copy(update={"shared_epochs": 0}).with_training(
         epochs=10,
         training_patches=200,
         validation_patches=80,

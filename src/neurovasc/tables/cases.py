@@ -1,5 +1,6 @@
 """Walk a cohort for an evaluation, one scan at a time, and account for every row."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,14 +22,19 @@ from neurovasc.tables.table import TableLike
 T = TypeVar("T")
 
 OK, FAILED, REJECTED = "ok", "failed", "rejected"
-UNANNOTATED, UNUSABLE = "unannotated", "unusable"
+UNANNOTATED, UNUSABLE, TRAINED_ON = "unannotated", "unusable", "trained on"
 #: What each status but ``ok`` means, in words that follow a count.
 MEANINGS = {
     UNANNOTATED: "without a reference",
     UNUSABLE: "with a file that cannot be used",
+    TRAINED_ON: "that the model was trained on",
     FAILED: quality.FAILED,
     REJECTED: quality.REJECTED,
 }
+
+
+class TrainedOnError(Exception):
+    """A scoring function raises this for a scan that its model was trained on."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,8 @@ class Case:
 class Cases:
     """A cohort table with quality control applied, and each row's ``status`` and ``reason``.
 
-    With ``predicted``, a row without a prediction counts as a failure of the method.
+    With ``predicted``, a row without a prediction counts as a failure of the method, and one
+    whose model was trained on its scan is left out.
     """
 
     def __init__(
@@ -88,6 +95,7 @@ class Cases:
         if predicted:
             absent = (self.status == OK) & self.table["prediction"].isna()
             self.status[absent], self.reason[absent] = FAILED, "No prediction is named."
+            self.status[self._own.map(_was_trained_on).astype(bool)] = TRAINED_ON
         self.status[table["reference"].isna()] = UNANNOTATED
 
     def score(
@@ -107,6 +115,9 @@ class Cases:
             case = self.case(index)
             try:
                 result = function(case)
+            except TrainedOnError:
+                self.status[index] = TRAINED_ON
+                continue
             except InputError as error:
                 self.status[index] = FAILED if isinstance(error, RefusedError) else UNUSABLE
                 self.reason[index] = str(error)
@@ -138,7 +149,7 @@ class Cases:
         scored = self.count(OK, FAILED, REJECTED)
         return [
             ("Scans in the table", len(self.table), {}),
-            ("With a usable reference", scored, self.left_out(UNANNOTATED, UNUSABLE)),
+            ("Fit to be scored", scored, self.left_out(UNANNOTATED, UNUSABLE, TRAINED_ON)),
             ("Without the failures", self.count(OK), self.left_out(FAILED, REJECTED)),
         ]
 
@@ -194,3 +205,11 @@ class Cases:
 
     def _head(self) -> pd.DataFrame:
         return pd.DataFrame({"id": self.table["id"], "status": self.status, "reason": self.reason})
+
+
+def _was_trained_on(prediction: Path | None) -> bool:
+    """Whether the ``result.json`` beside a method's mask says that its model knows the scan."""
+    if not isinstance(prediction, Path) or prediction.name != "mask.nii.gz":
+        return False
+    result = prediction.with_name("result.json")
+    return result.is_file() and json.loads(result.read_bytes()).get("trained_on", False)

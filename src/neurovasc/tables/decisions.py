@@ -17,7 +17,7 @@ _SPELLINGS = {
     **dict.fromkeys(["reject", "rejected"], "reject"),
 }
 #: What a ``status`` can be in a table of results.
-_STATUSES = {"ok", "failed", "rejected", "unannotated", "unusable", ""}
+_STATUSES = {"ok", "failed", "rejected", "unannotated", "unusable", "trained on", ""}
 _SIDES = ("left_mm3", "right_mm3")
 #: The columns that a corrected mask replaces.
 VOLUMES = ("volume_mm3", *_SIDES)

@@ -1,11 +1,14 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from support.icac import TINY
 
-from neurovasc.errors import InputError
+from neurovasc.cohort import apply_method
+from neurovasc.errors import InputError, RefusedError
+from neurovasc.icac.evaluation.scores import evaluate_icac
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
 from neurovasc.icac.settings import IcacSettings
@@ -13,13 +16,13 @@ from neurovasc.icac.training import dataset, ensemble
 from neurovasc.icac.training.cohort import prepare_cohort
 from neurovasc.icac.training.dataset import load_arrays
 from neurovasc.icac.training.start import starting_point, untrained
-from neurovasc.icac.training.train import cross_validate, fit_split
+from neurovasc.icac.training.train import cross_validate, fit_split, train_icac
 from neurovasc.io.mask import read_mask, read_probability
 from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
 from neurovasc.parallel import parallel_map
 from neurovasc.simulate.calcium.patients import simulate_icac
-from neurovasc.simulate.scanner import Protocol
+from neurovasc.simulate.scanner import Protocol, blur
 from neurovasc.tables.cohort import read_cohort
 
 # Low enough for an all but untrained network to mark something.
@@ -126,6 +129,41 @@ def test_the_model_card_holds_ids_and_limits_but_no_paths(trained):
     assert sum(map(len, card["training_data"].values())) == 5
     assert card["settings"]["noise_limit_hu"] > 0
     assert len(pd.DataFrame(card["history"]["focal"]).dropna()) == TINY.training.epochs
+
+
+def test_a_model_trained_on_thin_slices_refuses_thick_ones(table, trained):
+    thick = blur(read_scan(table.with_name("0.nii")), Protocol(0.8, 3))
+    with pytest.raises(RefusedError, match=r"3\.0 mm thick or apart, and the model is for 1\.5"):
+        segment_icac(thick, trained)
+
+
+def test_an_adapted_model_is_compared_with_its_start_and_keeps_its_limits(table, trained, tmp_path):
+    rows = read_cohort(table)[:3]
+    start = replace(IcacModel.load(trained), facts={"limits": ["Not for horses."]})
+    training = train_icac(rows, tmp_path, model=start, epochs=1)
+    card = training.model.facts
+    assert "Not for horses." in card["limits"]
+    assert (card["settings"]["thickest_mm"], card["settings"]["shared_epochs"]) == (1.5, 0)
+    (row,) = rows[rows["id"].isin(card["training_data"]["validation"])].itertuples()
+    reference = read_mask(row.reference).array
+    for name, model in {"Starting model": start, "Trained model": training.model}.items():
+        found = segment_icac(row.scan, model).mask
+        false = found.with_array(found.array & ~reference).volume
+        assert training.comparison["false_mm3"][name] == pytest.approx(false)
+    assert "on 1 scans that it did not train on" in training.verdict
+
+
+def test_evaluations_leave_out_the_scans_that_the_model_was_trained_on(table, trained, tmp_path):
+    new = simulate_icac(9, volume=200, protocol=Protocol(0.8, 1), field=(56, 90, 90))
+    rows = read_cohort(table)[["id", "scan", "reference"]][:2].copy()
+    rows.loc[rows.index[1], ["scan", "reference"]] = [
+        write_image(new.scan, tmp_path / "new.nii"),
+        write_image(new.reference, tmp_path / "new_reference.nii"),
+    ]
+    masks = [apply_method("icac", r.scan, tmp_path / r.id, trained) for r in rows.itertuples()]
+    result = evaluate_icac(rows.assign(prediction=[mask["prediction"][0] for mask in masks]))
+    assert list(result.per_scan()["status"]) == ["trained on", "ok"]
+    assert "1 of 2; 1 that the model was trained on" in result.cases.describe()
 
 
 def test_checkpoints_serve_the_same_training_and_no_other(cohort, trained, monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError
+from neurovasc.icac.digest import voxel_digest
 from neurovasc.icac.evaluation.external_tables import TEST, TUNING, Example, ExternalTest
 from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes
 from neurovasc.icac.model import IcacModel
@@ -17,7 +18,7 @@ from neurovasc.icac.steps.align import align_scan
 from neurovasc.image import AIR, Image, reorient, resample
 from neurovasc.manifest.published import published
 from neurovasc.metrics.space import place
-from neurovasc.tables.cases import OK, Case, Cases
+from neurovasc.tables.cases import OK, Case, Cases, TrainedOnError
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import TableLike, source_of
 
@@ -113,7 +114,7 @@ def validate_externally(
     tuners: set[str] = set()
     examples: list[Example] = []
     sigma = 0.0
-    prepared = cases.score(lambda case: _prepare(case, models[0], scans), "Testing", [OK], order)
+    prepared = cases.score(lambda case: _prepare(case, models, scans), "Testing", [OK], order)
     for case, (aligned, manual, outside) in prepared:
         if len(tuners) < tuning:
             tuners.add(people[case.index])
@@ -129,7 +130,7 @@ def validate_externally(
         for n, each in runs:
             prediction = predict(aligned, models[n], each)
             for rule in _RULES if each else _RULES[-1:]:
-                found = prediction.probability(rule=rule).array > models[n].settings.cut_off
+                found = prediction.calcium(models[n].settings, rule=rule)
                 volumes = overlap_volumes(manual, found)
                 volumes["fn_mm3"] += outside
                 head = {"id": case.row["id"], "role": role, "ensemble": n + 1}
@@ -155,10 +156,12 @@ def validate_externally(
 
 
 def _prepare(
-    case: Case, model: IcacModel, scans: dict[int, dict[str, Any]]
+    case: Case, models: list[IcacModel], scans: dict[int, dict[str, Any]]
 ) -> tuple[AlignedScan, Image, float]:
     """The aligned scan, its reference within the model's reach, and the volume beyond that."""
-    scan = case.read_scan()
+    scan, model = case.read_scan(), models[0]
+    if voxel_digest(scan) in {seen for each in models for seen in each.scans_seen}:
+        raise TrainedOnError
     drawn = circled_calcium(case.read("reference"), scan)
     facts = scans[case.index] = {"aligned": False}
     try:

@@ -91,6 +91,8 @@ def fit_network(
     ``validation`` the last weights are kept. The file ``checkpoint`` is rewritten after every
     epoch, and a call that finds it goes on from there to the result of an unbroken run.
     """
+    if isinstance(loss, str) and loss != "dice" and training.added_dice:
+        loss = {loss: 1.0, "dice": training.added_dice}
     best = initial_weights(network, seed) if start is None else start
     learner = make_learner(network, training, best)
     history: list[dict[str, float | None]] = []

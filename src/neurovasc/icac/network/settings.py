@@ -61,6 +61,9 @@ class TrainingSettings(Settings):
     bfloat16: bool = False
     #: The share of patches placed on calcium; the others lie anywhere.
     calcium_share: float = Field(default=0.0, ge=0, le=1)
+    #: The weight of a Dice term that is added to each network's own loss. It makes a false speck
+    #: in a patch without calcium as costly as a large error elsewhere.
+    added_dice: float = Field(default=0.0, ge=0)
 
     @property
     def steps(self) -> int:

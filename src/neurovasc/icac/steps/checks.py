@@ -1,13 +1,13 @@
 """Refuse the scans that the calcium method cannot answer for.
 
-Alignment has its own refusals: no skull base, and carotids that are not covered.
+Alignment has its own refusals: no skull base, and carotids that are not covered. So has
+screening, which looks at the voxels for contrast, metal and streaks.
 """
 
 import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.steps.contrast import has_contrast
 from neurovasc.image import Grid, Image, TimeSeries, acquired_step, require_slices, transform_points
 
 # Scanners round a 5 mm step to 5.02 or the like.
@@ -25,11 +25,10 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     require_slices(scan, points)
     step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
     _check_thickness(step, thickest)
-    if scan.source.contrast or has_contrast(scan, transform, course):
-        sign = "The header says so" if scan.source.contrast else "The arteries are filled with it"
+    if scan.source.contrast:
         raise RefusedError(
-            f"The scan was made with contrast, which cannot be told from calcium at 130 HU. "
-            f"{sign}. Use the series without contrast."
+            "The scan was made with contrast, which cannot be told from calcium at 130 HU. "
+            "The header says so. Use the series without contrast."
         )
     return step
 

@@ -1,7 +1,5 @@
 """Annotated scans, aligned once and kept on disk, so that memory does not grow with the cohort."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +10,7 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.icac import THRESHOLD_HU
+from neurovasc.icac.digest import fingerprint, voxel_digest
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.patches import Sample, lesion_emphasis
 from neurovasc.icac.segment import AlignedScan, align
@@ -39,6 +38,7 @@ class TrainingScan:
     scan_digest: str
     alignment: Alignment
     texture: Texture
+    slice_mm: float
     #: The reference above 130 HU, and the part of it that lies outside the crop.
     reference_mm3: float
     outside_mm3: float
@@ -67,15 +67,6 @@ class ViewsOnDisk(Sequence[Sample]):
             Sample(hu, labels, mask, emphasis, np.argwhere(labels >= 0.5), self._axes)
             for hu, labels, mask, emphasis in views
         ]
-
-
-def fingerprint(*parts: object) -> str:
-    """A digest of arrays and of values that JSON can hold."""
-
-    def of_array(array: np.ndarray) -> str:
-        return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=of_array).encode()).hexdigest()
 
 
 def read_row(row: dict[str, Any]) -> Image:
@@ -112,6 +103,7 @@ def prepare_training_scan(row: dict[str, Any], start: IcacModel, folder: Path) -
             str(stored["scan_digest"]),
             Alignment(stored["transform"], *stored["fit"].tolist()),
             Texture(*stored["texture"].tolist()),
+            float(stored["slice_mm"]),
             *stored["volumes"].tolist(),
         )
 
@@ -160,7 +152,8 @@ def _arrays(
         "mask": np.rint(mask * 255.0).astype(np.uint8),
         "at": at,
         "values": np.array([labels.flat[at], emphasis.flat[at]], np.float32),
-        "scan_digest": fingerprint(reorient(aligned.scan).array.astype(np.int16)),
+        "scan_digest": voxel_digest(aligned.scan),
+        "slice_mm": aligned.slice_mm,
         "transform": aligned.alignment.transform,
         "fit": [aligned.alignment.error_hu, aligned.alignment.score],
         "texture": aligned.texture,

@@ -1,21 +1,22 @@
 """Train the networks of one ensemble on prepared scans, and write its model card."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from neurovasc.icac.digest import fingerprint
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.patches import Batch, draw_batch
 from neurovasc.icac.network.settings import LOSSES, SHARED_LOSS
-from neurovasc.icac.training.dataset import TrainingScan, ViewsOnDisk, fingerprint, load_arrays
+from neurovasc.icac.training.dataset import TrainingScan, ViewsOnDisk
 
 # A new scan of the same protocol should seldom count as noisier or sharper.
 _TEXTURE_QUANTILE = 0.95
 _TEXTURE_ROOM = 1.25, 1.1
+# A model takes slices this much thicker than the thickest that it was trained on.
+_THICKNESS_ROOM = 1.5
 
 
 def fit_ensemble(
@@ -30,9 +31,12 @@ def fit_ensemble(
     Checkpoints in ``work`` are named after all that they depend on, so a changed scan or setting
     never resumes an old run.
     """
+    from neurovasc.icac.network.backend import has_bfloat16
     from neurovasc.icac.network.loop import fit_network
 
-    settings = start.settings
+    settings = start.settings.with_training(
+        bfloat16=start.settings.training.bfloat16 and has_bfloat16()
+    )
 
     def draw(samples: ViewsOnDisk, rng: np.random.Generator, _: int) -> Batch:
         return draw_batch(samples, settings.network, settings.training, rng)
@@ -74,12 +78,13 @@ def fit_ensemble(
         name: max(float(limit), getattr(settings, name) or 0.0)
         for name, limit in zip(("noise_limit_hu", "sharpness_limit"), limits, strict=True)
     }
-    model = IcacModel(
-        settings.model_copy(update=textures),
-        {loss: fit.weights for loss, fit in fits.items()},
-        start.reference,
-        start.course,
-    )
+    run: dict[str, object] = {**textures}
+    if start.weights:
+        run["shared_epochs"] = 0
+    else:
+        thickest = round(_THICKNESS_ROOM * max(scan.slice_mm for scan in scans), 2)
+        run["thickest_mm"] = min(settings.thickest_mm, thickest)
+    settings = settings.model_copy(update=run)
     facts = {
         "preset": start.facts.get("preset"),
         "based_on": start.digest if start.weights else None,
@@ -88,42 +93,25 @@ def fit_ensemble(
             "training": [scan.id for scan in training],
             "validation": [scan.id for scan in validation],
         },
-        "scan_digests": sorted({*scans_seen(start), *(scan.scan_digest for scan in scans)}),
+        "scan_digests": sorted({*start.scans_seen, *(scan.scan_digest for scan in scans)}),
         "history": {loss: fit.history for loss, fit in fits.items()},
-        "accuracy": _accuracy(model, validation),
-        "limits": _limits(start, len(scans)),
+        "limits": _limits(start, len(scans), settings.thickest_mm),
     }
-    return replace(model, facts=facts)
+    weights = {loss: fit.weights for loss, fit in fits.items()}
+    return IcacModel(settings, weights, start.reference, start.course, facts)
 
 
-def scans_seen(model: IcacModel) -> list[str]:
-    """The digests of the scans that shaped a model, or the models that it builds on."""
-    return model.facts.get("scan_digests", [])
-
-
-def _accuracy(model: IcacModel, scans: Sequence[TrainingScan]) -> dict[str, Any]:
-    shared = found = true = 0.0
-    for scan in scans:
-        image, labels, mask, _ = load_arrays(scan)
-        mean = np.mean(list(model.predict(image).values()), axis=0)
-        calcium = (mean > model.settings.cut_off) * mask
-        shared += float((calcium * labels).sum())
-        found += float(calcium.sum())
-        true += float((labels * mask).sum())
-    return {
-        "measured_on": "the validation scans, on the aligned grid; they also chose the weights",
-        "scans": len(scans),
-        "recall": shared / true if true else None,
-        "precision": shared / found if found else None,
-        "f1": 2 * shared / (true + found) if true + found else None,
-    }
-
-
-def _limits(start: IcacModel, count: int) -> list[str]:
-    origin = f"from the model {(start.digest or '')[:12]} " if start.weights else ""
+def _limits(start: IcacModel, count: int, thickest_mm: float) -> list[str]:
+    """The new model's own limits, then those of the model that it builds on."""
+    trained = f"on {count} annotated scans, and untested on other scanners or people."
+    if start.weights:
+        inherited = start.facts.get("limits", [])
+        base = f"Adapted from the model {(start.digest or '')[:12]} {trained}"
+        return [f"{base} That model's limits follow, and still hold.", *inherited]
     limits = [
         "For research only.",
-        f"Trained {origin}on {count} annotated scans, and untested on other scanners or people.",
+        f"Trained {trained}",
+        f"It refuses slices over {thickest_mm:g} mm.",
     ]
     if start.facts.get("preset") == "quick":
         limits.append("This is a toy from the quick preset. Do not use its volumes.")

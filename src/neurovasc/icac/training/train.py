@@ -1,7 +1,7 @@
 """Train and cross-validate the calcium method on a cohort table."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,14 @@ from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import align, measure_calcium, predict
 from neurovasc.icac.settings import IcacSettings
 from neurovasc.icac.training.cohort import PREPARATION_GB, PreparedCohort, prepare_cohort
+from neurovasc.icac.training.comparison import AFTER, compare, describe_gain, score_both
 from neurovasc.icac.training.dataset import read_row
-from neurovasc.icac.training.ensemble import fit_ensemble, scans_seen
+from neurovasc.icac.training.ensemble import fit_ensemble
 from neurovasc.icac.training.folds import Split
 from neurovasc.icac.training.start import starting_point
 from neurovasc.io.output import output_folder
 from neurovasc.io.write import write_image
+from neurovasc.metrics.overlap import Overlap
 from neurovasc.parallel import parallel_map, require_all
 from neurovasc.tables.cohort import rename_clashes
 from neurovasc.tables.table import TableLike, write_table
@@ -40,6 +42,14 @@ class IcacTraining:
     scans: pd.DataFrame
     #: With folds, the table of out-of-fold masks that :func:`evaluate_icac` takes.
     results: pd.DataFrame | None
+    #: The scores of the starting and the trained model side by side, on scans that neither was
+    #: trained on: with folds all of them, and otherwise the validation scans.
+    comparison: pd.DataFrame
+
+    @property
+    def verdict(self) -> str:
+        """A sentence that says whether training helped."""
+        return describe_gain(self.comparison)
 
 
 def train_icac(
@@ -89,10 +99,38 @@ def train_icac(
     with output_folder(output_dir / "model", "icac_model", names=["model.json"]) as folder:
         ready = prepare_cohort(cohort, start, output_dir / ".icac_train.work", scheduler)
         (split,) = ready.splits(0, start.settings.validation_share, seed)
-        fit_split(ready, start, split, seed).save(folder)
-    results = cross_validate(ready, start, output_dir, seed, scheduler) if folds else None
+        trained = fit_split(ready, start, split, seed)
+        comparison = _compare_on_validation(ready, start, trained, split)
+        _with_accuracy(trained, comparison).save(folder)
+    results = None
+    if folds:
+        results, comparison = cross_validate(ready, start, output_dir, seed, scheduler)
     shutil.rmtree(ready.work)
-    return IcacTraining(IcacModel.load(output_dir / "model"), start, ready.table, results)
+    model = IcacModel.load(output_dir / "model")
+    return IcacTraining(model, start, ready.table, results, comparison)
+
+
+def _compare_on_validation(
+    cohort: PreparedCohort, start: IcacModel, trained: IcacModel, split: Split
+) -> pd.DataFrame:
+    scores = []
+    for index in np.array(list(cohort.scans))[split.validation].tolist():
+        row, prepared = cohort.table.loc[index].to_dict(), cohort.scans[index]
+        if prepared.scan_digest not in start.scans_seen:
+            aligned = align(read_row(row), start, prepared.alignment)
+            scores.append(score_both(row, aligned, start, trained))
+    return compare(scores)
+
+
+def _with_accuracy(model: IcacModel, comparison: pd.DataFrame) -> IcacModel:
+    """The model with its scores on the validation scans in its card."""
+    rows = comparison.astype(object).where(comparison.notna(), None).to_dict("index")
+    accuracy = {
+        "measured_on": "the validation scans, which chose the weights but did not train them",
+        **rows.get(AFTER, {"scans": 0}),
+        "comparison": rows,
+    }
+    return replace(model, facts=model.facts | {"accuracy": accuracy})
 
 
 def fit_split(cohort: PreparedCohort, start: IcacModel, split: Split, seed: int) -> IcacModel:
@@ -108,13 +146,13 @@ def cross_validate(
     folder: Path,
     seed: int = 0,
     scheduler: str | None = None,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Predict every scan with an ensemble that never saw its participant.
 
-    Writes and returns ``results.csv``. The masks and probabilities go to ``scans/<id>/``, and the
-    models to ``folds/<k>/``. Folds run side by side.
+    Returns ``results.csv``, which it writes, and the comparison with ``start``. The masks and
+    probabilities go to ``scans/<id>/``, and the models to ``folds/<k>/``. Folds run side by side.
     """
-    known, settings = set(scans_seen(start)), start.settings
+    known, settings = set(start.scans_seen), start.settings
     if seen := [scan.id for scan in cohort.scans.values() if scan.scan_digest in known]:
         raise InputError(
             f"The starting model was trained on {len(seen)} of these scans (such as {seen[0]}), so "
@@ -129,7 +167,7 @@ def cross_validate(
     with output_folder(folder, "icac_cross_validation", names=["results.csv"]) as staging:
         run = partial(_run_fold, cohort=cohort, start=start, seed=seed, to=staging)
         folds = require_all(parallel_map(run, enumerate(splits), memory, "Folds", scheduler))
-        results = {index: row for fold in folds for index, row in fold.items()}
+        results = {index: row for rows, _ in folds for index, row in rows.items()}
         found = pd.DataFrame.from_dict(results, orient="index").astype({"fold": "Int64"})
         table = rename_clashes(cohort.table, list(found)).join(found)
         files = [name for name in found if name.startswith(("prediction", "probability"))]
@@ -139,21 +177,23 @@ def cross_validate(
             return table.assign(**paths)
 
         write_table(under(staging), staging / "results.csv")
-    return under(folder)
+    return under(folder), compare(score for _, scores in folds for score in scores)
 
 
 def _run_fold(
     job: tuple[int, Split], cohort: PreparedCohort, start: IcacModel, seed: int, to: Path
-) -> dict[int, dict[str, Any]]:
-    """Train one fold, and write its test scans' masks. Returns their rows by the table's index."""
+) -> tuple[dict[int, dict[str, Any]], list[dict[str, Overlap]]]:
+    """Train one fold, and write its test scans' masks. Returns their rows by index, and scores."""
     fold, split = job
     model = fit_split(cohort, start, split, seed)
     model.save(to / "folds" / str(fold))
-    results = {}
+    results, scores = {}, []
     for index in np.array(list(cohort.scans))[split.test].tolist():
         row = cohort.table.loc[index].to_dict()
         scan = read_row(row)
-        prediction = predict(align(scan, model, cohort.scans[index].alignment), model)
+        aligned = align(scan, start, cohort.scans[index].alignment)
+        prediction = predict(aligned, model)
+        scores.append(score_both(row, aligned, start, model))
         result = measure_calcium(prediction, model)
         images = {"prediction": result.mask, "probability": prediction.probability()}
         images |= {f"probability_{loss}": prediction.probability(loss) for loss in model.weights}
@@ -163,5 +203,6 @@ def _run_fold(
         if scan.source.corrected:
             write_image(scan, to / "scans" / row["id"] / "scan_corrected.nii.gz")
         extras = {"cut_off": model.settings.cut_off, "doubt": result.doubt}
-        results[index] = {"fold": fold, **files, **result.values, **extras}
-    return results
+        values = {name: value for name, value in result.values.items() if np.ndim(value) == 0}
+        results[index] = {"fold": fold, **files, **values, **extras}
+    return results, scores

@@ -92,6 +92,7 @@ class Slice:
     spacing: tuple[float, ...]
     thickness: float | None
     kernel: str
+    kvp: float | None
     original: bool
     contrast: bool
     #: The exposure in mAs, as the header states it, and as tube current times time.
@@ -204,6 +205,7 @@ def _slice(
         spacing=tags.numbers("PixelSpacing"),
         thickness=tags.number("SliceThickness"),
         kernel=tags.text("ConvolutionKernel"),
+        kvp=tags.number("KVP"),
         original=not kind.startswith("DERIVED"),
         contrast=_has_contrast(tags),
         exposures=_exposures(tags),

@@ -120,6 +120,7 @@ def _assemble(
         layout.source,
         series=name,
         kernel=known_kernel(volumes[0][0].kernel)[0],
+        kvp=volumes[0][0].kvp,
         slice_thickness=min((s.thickness for s in volumes[0] if s.thickness), default=None),
         thicknesses=tuple(item.thickness or 0.0 for item in volumes[0]),
         contrast=contrast,

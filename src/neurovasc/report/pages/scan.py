@@ -147,7 +147,7 @@ def _entries(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
         name = f"{prefix}{name.replace('_', ' ')}"
         if isinstance(value, Mapping):
             yield from _entries(value, f"{name}: ")
-        elif value is not None and key != "notes":
+        elif value is not None and key not in ("notes", "head_frame"):
             yield name[:1].upper() + name[1:], f"{_text(value)} {unit}".strip()
 
 
