@@ -11,39 +11,60 @@ from neurovasc.io.model import write_model
 from neurovasc.methods import ICAC, METHODS, SERIES, Option
 
 
-def segment_bone(scan, model, above="300"):
+def segment_bone(scan, model, above="300", save_images=False):
     mask = scan.with_array(scan.array > float(above))
     values, peaks = {"volume_mm3": mask.volume}, pd.DataFrame({"peak_hu": [scan.array.max()]})
-    return nv.Segmentation(
-        mask, scan, (0, 900), values, images={"hu": scan}, tables={"peaks": peaks}
-    )
+    images = {"hu": scan} if save_images else {}
+    return nv.Segmentation(mask, scan, (0, 900), values, images=images, tables={"peaks": peaks})
 
 
-def test_a_third_method_needs_only_its_record(tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def bone(tmp_path, monkeypatch):
+    """A third method, with its model and a scan in the current folder."""
+    above = Option("above", "segment", "HU", "the threshold")
     bone = replace(
         ICAC,
         name="bone",
         load_model=lambda folder: None,
         check_header=lambda scan, model: None,
         segmenter=segment_bone,
-        options=(SERIES, Option("above", "segment", "HU", "the threshold")),
+        options=(SERIES, above, Option("save_images", "segment", "", "", bool)),
         columns=("volume_mm3",),
     )
     monkeypatch.setitem(METHODS, "bone", bone)
     monkeypatch.chdir(tmp_path)
     write_model("model", "bone", {}, {})
     nv.write_image(phantom(), "scan.nii")
+
+
+def test_a_third_method_needs_only_its_record(bone, tmp_path, capsys):
     assert main(["inspect", "scan.nii"]) == 0
     assert "bone: yes" in capsys.readouterr().out
 
     assert main(["bone", "scan.nii", "-o", "one", "--model", "model", "--above", "1000"]) == 0
     assert json.loads((tmp_path / "one/result.json").read_bytes())["volume_mm3"] == 0
     assert (tmp_path / "one/peaks.csv").read_text() == "peak_hu\n900\n"
-    assert nv.read_scan("one/hu.nii.gz").array.max() == 900
 
     cohort = pd.DataFrame({"id": ["a"], "scan": ["scan.nii"], "above": [500]})
     results = nv.apply_method("bone", cohort, "many", "model", above=1000)
     assert results["volume_mm3"][0] == pytest.approx(12 * 4 * 3 * 2.0 * 0.8 * 0.6)
+
+
+def test_a_flag_adds_files_and_changes_no_result(bone, tmp_path):
+    command, made_from = ["bone", "scan.nii", "-o", "one", "--model", "model"], []
+    for flags in [], ["--save-images"], []:
+        assert main(command + flags) == 0
+        assert (tmp_path / "one/hu.nii.gz").exists() == bool(flags)
+        made_from.append(json.loads((tmp_path / "one/result.json").read_bytes())["made_from"])
+    assert made_from[0] == made_from[1]
+
+    cohort = pd.DataFrame({"id": ["a"], "scan": ["scan.nii"], "save_images": ["no"]})
+    nv.apply_method("bone", cohort, "many", "model")
+    assert not (tmp_path / "many/a/hu.nii.gz").exists()
+    nv.apply_method("bone", cohort, "many", "model", save_images=True)
+    assert nv.read_scan("many/a/hu.nii.gz").array.max() == 900
+    with pytest.raises(nv.InputError, match="True or False"):
+        nv.apply_method("bone", cohort, "many", "model", save_images="no")
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -123,9 +123,11 @@ def _parser() -> ArgumentParser:
         text = "a scan (file, DICOM folder or zip) or a cohort table"
         child.add_argument("input", type=Path, help=text)
         for option in options:
-            child.add_argument(
-                f"--{option.name}", type=option.type, metavar=option.metavar, help=option.help
-            )
+            name = "--" + option.name.replace("_", "-")
+            if option.is_flag:
+                child.add_argument(name, action="store_true", help=option.help)
+            else:
+                child.add_argument(name, type=option.type, metavar=option.metavar, help=option.help)
 
     model = Option("model", "segment", "DIR", "a model folder; default: the shipped model", Path)
     for method in METHODS.values():

@@ -19,14 +19,23 @@ def late(name: str) -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Option:
-    """An option of the method's command, a keyword of ``apply_method``, and a cohort's column."""
+    """An option of the method's command, a keyword of ``apply_method``, and a cohort's column.
+
+    One of the type ``bool`` is a flag: it takes no value, asks for a further output, and holds for
+    a whole run, so it is no column.
+    """
 
     name: str
-    #: The function that gets it as a keyword: the reader or the segmenter.
-    step: Literal["read", "segment"]
+    #: What gets it: the reader or the segmenter, as a keyword, or the job that writes the results.
+    step: Literal["read", "segment", "write"]
     metavar: str
     help: str
     type: type = str
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it is only on or off."""
+        return self.type is bool
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,7 @@ VESSELS = Method(
         SERIES,
         Option("exposures", "read", "200,100,...|equal", "mAs of each time point, if not recorded"),
         Option("cavity", "segment", "FILE", "a mask of the cranial cavity; default: find it", Path),
+        Option("save_images", "segment", "", "also write the images that the method makes", bool),
     ),
     columns=("volume_mm3",),
     memory_gb=3.0,

@@ -50,6 +50,7 @@ def apply_method(
         The address of a Dask scheduler. By default this machine's cores share the scans.
     series, exposures, cavity, **options
         The options of the method's command. A table's column of the same name takes precedence.
+        Flags, such as ``save_images=True``, hold for every row.
 
     Returns
     -------
@@ -77,7 +78,7 @@ def apply_method(
 
     def make_job(row: dict[str, Any], folder: Path) -> ScanJob:
         own = {
-            option.name: row.get(option.name) or options.get(option.name)
+            option.name: (not option.is_flag and row.get(option.name)) or options.get(option.name)
             for option in record.options
         }
         return ScanJob(method, row["id"], row["scan"], folder, model, own, run)
@@ -111,6 +112,11 @@ def _checked_options(method: Method, given: dict[str, Any], for_table: bool) -> 
             continue
         if name not in types:
             raise InputError(f"{method.name} has no option {name}. It has {', '.join(types)}.")
+        if types[name] is bool:
+            if value not in (True, False):  # the text "no" would count as on
+                raise InputError(f"{name} is True or False, not {value!r}.")
+            checked[name] = bool(value)
+            continue
         if types[name] is Path and for_table:
             raise InputError(f"The input is a table. Name each scan's file in a {name} column.")
         text = ",".join(map(str, value)) if np.ndim(value) else str(value)

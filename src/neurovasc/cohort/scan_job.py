@@ -49,17 +49,22 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
             )
     method, stored = METHODS[job.method], _read_model(job.model, job.method, job.run)
 
+    # Flags add files and change no result, so they are no part of what the result was made from.
+    flags = [option.name for option in method.options if option.is_flag]
+    asked_for = [name for name in flags if job.options.get(name)]
+    settings = {name: job.options[name] for name in job.options if name not in [*files, *flags]}
+
     def made_from() -> dict[str, Any]:
         return {
             "input_sha256": [_input_digests(path, job.run) for path in inputs],
             "model_sha256": stored.digest,
             "source_sha256": software()["source_sha256"],
-            "options": {name: job.options[name] for name in job.options if name not in files},
+            "options": settings,
         }
 
     if is_intact(job.folder, job.method):
         earlier = json.loads((job.folder / "result.json").read_bytes())
-        if earlier["made_from"] == made_from():
+        if earlier["made_from"] == made_from() and earlier["asked_for"] == asked_for:
             return earlier
 
     with output_folder(job.folder, job.method, inputs, _OUTPUTS) as folder:
@@ -81,7 +86,8 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
         result = {"format": RESULT_FORMAT, "method": job.method, **found.values}
         if scan.source.series:
             result["series"] = scan.source.series
-        result |= {"doubt": found.doubt, "notes": found.notes, "made_from": origin.result()}
+        result |= {"doubt": found.doubt, "notes": found.notes, "asked_for": asked_for}
+        result["made_from"] = origin.result()
         write_json(folder / "result.json", result | {"software": software()})
     return json.loads((job.folder / "result.json").read_bytes())
 
