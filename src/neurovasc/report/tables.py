@@ -1,8 +1,66 @@
-"""Lay summary rows out as the papers print them, with the published values underneath."""
+"""Tables as a reader gets them. The CSV files keep the plain names and all the digits."""
 
+import re
 from collections.abc import Mapping
 
 import pandas as pd
+from pandas.api.types import is_bool, is_number
+
+from neurovasc.report.words import FORMS, decimals_for, in_words, number, p_value, with_interval
+
+#: The estimates that ``low`` and ``high`` are the interval of, when they come just before them.
+_ESTIMATES = ("hazard_ratio", "ratio", "value", "difference", "coverage")
+_P_VALUE = re.compile(r"p|p_\w+|\w+_p", re.IGNORECASE)
+_ONE_DECIMAL = re.compile(r".*(mm3|mm³\)?|percent|%\)?)")
+
+
+def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table as text: headers in words with units, and even decimals down each column.
+
+    An estimate followed by ``low`` and ``high`` becomes one column, as ``1.53 (1.32, 1.86)``.
+    """
+    names = [_header(name) for name in frame.columns]
+    columns, skip = [], 0
+    for n, name in enumerate(names):
+        if skip:
+            skip -= 1
+        elif name.replace(" ", "_") in _ESTIMATES and names[n + 1 : n + 3] == ["low", "high"]:
+            columns.append(_interval_column(name, frame.iloc[:, n : n + 3].astype(float)))
+            skip = 2
+        else:
+            columns.append(_column(name, frame.iloc[:, n]))
+    return pd.concat(columns, axis="columns") if columns else frame
+
+
+def _header(name: object) -> str:
+    return ", ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+
+
+def _interval_column(name: str, values: pd.DataFrame) -> pd.Series:
+    decimals = 2 if name.endswith("ratio") else max(decimals_for(values.iloc[:, 0]), 2)
+    cells = [with_interval(value, low, high, decimals) for value, low, high in values.to_numpy()]
+    return pd.Series(cells, name=f"{in_words(name)} (95% CI)", dtype=object)
+
+
+def _column(name: str, values: pd.Series) -> pd.Series:
+    numbers = [value for value in values if is_number(value) and not is_bool(value)]
+    decimals = decimals_for(numbers)
+    if name.endswith(("hazard_ratio", "hazard ratio")):
+        decimals = 2
+    elif _ONE_DECIMAL.fullmatch(name):
+        decimals = min(decimals, 1)
+
+    def text(value: object) -> str:
+        if pd.isna(value) is True:
+            return ""
+        if is_bool(value):
+            return "yes" if value else "no"
+        if not is_number(value) or name in ("id", "seed", "year"):
+            words = FORMS.get(str(value), str(value)) if name == "form" else str(value)
+            return words.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+        return p_value(value) if _P_VALUE.fullmatch(name) else number(value, decimals)
+
+    return pd.Series([text(value) for value in values], name=in_words(name), dtype=object)
 
 
 def as_printed(summary: pd.DataFrame, published: pd.DataFrame | None = None) -> pd.DataFrame:
