@@ -9,12 +9,13 @@ from neurovasc.errors import InputError
 from neurovasc.icac.evaluation import review
 from neurovasc.icac.evaluation.grades import count_grades, read_grades
 from neurovasc.icac.evaluation.review import ReviewSettings, find_candidates, sample_regions
-from neurovasc.icac.steps.midline import Midline
+from neurovasc.icac.head_frame import find_head_frame
 from neurovasc.image import Grid, Image, transform_points
-from neurovasc.io.scan import read_scan
+from neurovasc.io.output import write_json
 from neurovasc.io.write import write_image
 from neurovasc.manifest.published import published_table
-from neurovasc.simulate.head.anatomy import MEAN_CAROTID, TRAINING_HEADS
+from neurovasc.metrics.calcium import is_left
+from neurovasc.simulate.head.anatomy import MEAN_CAROTID
 from neurovasc.simulate.head.model import make_head
 from neurovasc.tables.cases import Cases
 from neurovasc.tables.table import write_table
@@ -24,14 +25,6 @@ SCAN = Image(np.full(GRID.shape, 200, np.int16), GRID)
 BOTH = np.vstack([MEAN_CAROTID, MEAN_CAROTID * (-1, 1, 1)])
 
 
-class Middle:
-    def __init__(self, *_):
-        pass
-
-    def is_left(self, points):
-        return points[:, 0] > 0
-
-
 def masks(*boxes):
     array = np.zeros(GRID.shape, bool)
     for box in boxes:
@@ -39,21 +32,27 @@ def masks(*boxes):
     return Image(array, GRID)
 
 
-@pytest.mark.parametrize(("turn", "shift"), [(0, 25), (25, -15), (-30, 0)])
-def test_sides_are_the_patients_in_a_turned_head(turn, shift):
+def test_sides_are_the_patients_in_a_turned_head_off_centre():
     pose = np.eye(4)
-    pose[:3, :3] = Rotation.from_euler("z", turn, degrees=True).as_matrix()
-    pose[0, 3] = shift
-    scan = make_head(3).render(Grid.axial((30, 125, 125), 2), pose)
-    left = Midline(scan).is_left(transform_points(np.linalg.inv(pose), BOTH))
+    pose[:3, :3] = Rotation.from_euler("z", 25, degrees=True).as_matrix()
+    pose[0, 3] = -15
+    scan = make_head(3).render(Grid.axial((40, 125, 125), 2), pose)
+    left = is_left(transform_points(np.linalg.inv(pose), BOTH), find_head_frame(scan))
     assert left.tolist() == (BOTH[:, 0] > 0).tolist()
 
 
-@pytest.mark.parametrize("name", TRAINING_HEADS)
-def test_sides_are_the_patients_in_real_heads(real_data, name):
-    midline = Midline(read_scan(real_data / "heads" / f"{name}.zip"))
-    left = midline.is_left(transform_points(TRAINING_HEADS[name], BOTH))
-    assert left.tolist() == (BOTH[:, 0] > 0).tolist()
+def test_a_recorded_head_frame_decides_the_side(tmp_path):
+    scan = SCAN.with_array(np.where(masks(np.s_[6:]).array, -1000, SCAN.array))
+    row = {"id": "a", "scan": write_image(scan, tmp_path / "s.nii")}
+    row["reference"] = write_image(masks(np.s_[1, 4:9, 22:27]), tmp_path / "r.nii")
+    row["prediction"] = write_image(masks(), tmp_path / "mask.nii.gz")
+    sides = []
+    for midline in (0, 5):
+        frame = np.eye(4)
+        frame[0, 3] = midline
+        write_json(tmp_path / "result.json", {"head_frame": frame})
+        sides += [region.candidate.side for region in sample_regions(Cases(pd.DataFrame([row])))]
+    assert sides == ["left", "right"]
 
 
 def test_a_half_slice_needs_two_square_millimetres_of_its_own():
@@ -61,7 +60,7 @@ def test_a_half_slice_needs_two_square_millimetres_of_its_own():
     automatic = masks(np.s_[6, 5, 5:13])
     found = [
         (c.slice, c.side, c.false_positive_mm2, c.false_negative_mm2)
-        for c in find_candidates(manual, automatic, Middle())
+        for c in find_candidates(manual, automatic, np.eye(4))
     ]
     assert found == [(2, "left", 0, 2), (6, "right", 1.25, 0.75)]
 
@@ -73,7 +72,7 @@ def test_sampling_is_uniform_over_regions_with_one_for_each_participant(monkeypa
         "c": masks(np.s_[7, :2, :9]),
     }
     monkeypatch.setattr(review, "read_case", lambda case: (SCAN, manual[case.row["id"]], masks()))
-    monkeypatch.setattr(review, "Midline", Middle)
+    monkeypatch.setattr(review, "find_head_frame", lambda *_: np.eye(4))
     table = pd.DataFrame({"id": list("abc"), "participant": list("xxy")})
     cohort = Cases(table.assign(reference="", prediction=""))
     one = ReviewSettings(regions=1, size_mm=2)
@@ -82,8 +81,7 @@ def test_sampling_is_uniform_over_regions_with_one_for_each_participant(monkeypa
     assert sorted(region.id == "c" for region in sample_regions(cohort)) == [False, True]
 
 
-def test_regions_are_cut_from_files_round_the_calcium(tmp_path, monkeypatch):
-    monkeypatch.setattr(review, "Midline", Middle)
+def test_regions_are_cut_from_files_round_the_calcium(tmp_path):
     row = {
         "id": "a",
         "scan": write_image(

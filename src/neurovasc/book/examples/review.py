@@ -7,10 +7,8 @@ import pandas as pd
 
 from neurovasc.book.examples.icac import example_cross_validation
 from neurovasc.icac.evaluation.review import Region, ReviewSettings, one_side, squares
-from neurovasc.icac.steps.midline import Midline
 from neurovasc.image import reorient
 from neurovasc.io.mask import read_mask
-from neurovasc.io.scan import read_scan
 from neurovasc.simulate.reader import grade_contours
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import write_table
@@ -30,8 +28,8 @@ def example_grades(
     seen = []
     for region in regions:
         row, chosen = table.loc[region.id], region.candidate
-        whole, midline = reorient(read_mask(row["truth"])), Midline(read_scan(row["scan"]))
-        truth = squares(one_side(whole, midline, chosen.side), chosen, settings)
+        whole = reorient(read_mask(row["truth"]))
+        truth = squares(one_side(whole, region.head_frame, chosen.side), chosen, settings)
         red, blue = region.by_colour()
         seen.append((red[region.target], blue[region.target], truth[region.target]))
     write_table(key[["review", "region"]].join(grade_contours(seen, seed)), path)

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.icac import THRESHOLD_HU
-from neurovasc.icac.steps.midline import Midline
+from neurovasc.icac.head_frame import find_head_frame
 from neurovasc.image import AIR, Image, reorient
 from neurovasc.io.mask import read_mask
+from neurovasc.io.results import sample_digest, stamp_of
+from neurovasc.metrics.calcium import is_left
 from neurovasc.settings import Settings
 from neurovasc.tables.cases import OK, Case, Cases
 
@@ -50,6 +52,9 @@ class Region:
     automatic: np.ndarray
     #: The candidate's own slice among the squares.
     target: int
+    #: The frame whose midline split the slice, and the :func:`case_stamp` of the scan and masks.
+    head_frame: np.ndarray = field(default_factory=lambda: np.eye(4))
+    stamp: str = ""
 
     @property
     def automatic_is_red(self) -> bool:
@@ -67,14 +72,14 @@ class Region:
 
 
 def find_candidates(
-    manual: Image, automatic: Image, midline: Midline, least_mm2: float = 2.0
+    manual: Image, automatic: Image, head_frame: np.ndarray, least_mm2: float = 2.0
 ) -> Iterator[Candidate]:
     """The half slices of two axial masks on one grid that differ by ``least_mm2`` or more."""
     grid = manual.grid
     pixel_mm2 = float(np.linalg.norm(np.cross(*grid.affine[:3, 1:3].T)))
     for depth in np.flatnonzero((manual.array != automatic.array).any(axis=(1, 2))).tolist():
         pixels = np.argwhere(manual.array[depth] | automatic.array[depth])
-        left = midline.is_left(grid.to_points(np.insert(pixels, 0, depth, axis=1)))
+        left = is_left(grid.to_points(np.insert(pixels, 0, depth, axis=1)), head_frame)
         for side, half in (("left", pixels[left]), ("right", pixels[~left])):
             extra, missed = (
                 int((~m.array[depth][tuple(half.T)]).sum()) for m in (manual, automatic)
@@ -99,8 +104,8 @@ def sample_regions(
     rng = np.random.default_rng(seed)
     kept: dict[tuple[bool, str], tuple[float, Region]] = {}
     for case, (scan, manual, automatic) in cases.score(read_case, "scans", [OK]):
-        midline = Midline(scan)
-        found = list(find_candidates(manual, automatic, midline, settings.difference_mm2))
+        head_frame = _frame_for_halves(scan, case)
+        found = list(find_candidates(manual, automatic, head_frame, settings.difference_mm2))
         draws = rng.random(len(found))
         named = case.row.get("participant")
         person = bool(named), named or case.row["id"]
@@ -110,9 +115,11 @@ def sample_regions(
                 case.row["id"],
                 chosen,
                 squares(scan, chosen, settings),
-                squares(one_side(manual, midline, chosen.side), chosen, settings),
-                squares(one_side(automatic, midline, chosen.side), chosen, settings),
+                squares(one_side(manual, head_frame, chosen.side), chosen, settings),
+                squares(one_side(automatic, head_frame, chosen.side), chosen, settings),
                 target=min(chosen.slice, settings.neighbours),
+                head_frame=head_frame,
+                stamp=case_stamp(scan, manual, automatic),
             )
             kept[person] = draws.min(), region
         if len(kept) > settings.regions:
@@ -129,10 +136,25 @@ def read_case(case: Case) -> tuple[Image, Image, Image]:
     return scan, manual.with_array(manual.array & (scan.array > THRESHOLD_HU)), automatic
 
 
-def one_side(mask: Image, midline: Midline, side: str) -> Image:
+def case_stamp(scan: Image, manual: Image, automatic: Image) -> str:
+    """The stamp of what :func:`read_case` gave, by which a key knows what was graded."""
+    voxels = (np.flatnonzero(mask.array).tolist() for mask in (manual, automatic))
+    return stamp_of(sample_digest(scan), *voxels)
+
+
+def _frame_for_halves(scan: Image, case: Case) -> np.ndarray:
+    """The head frame. A scan without a skull base is halved down its middle, as in the paper."""
+    head_frame = find_head_frame(scan, case.row["uncorrected"])
+    if head_frame is None:
+        head_frame = np.eye(4)
+        head_frame[:3, 3] = scan.grid.centre
+    return head_frame
+
+
+def one_side(mask: Image, head_frame: np.ndarray, side: str) -> Image:
     """The left or right part of a mask. The other carotid is in view, but is not to be graded."""
     voxels = np.column_stack(np.unravel_index(np.flatnonzero(mask.array), mask.grid.shape))
-    own = midline.is_left(mask.grid.to_points(voxels)) == (side == "left")
+    own = is_left(mask.grid.to_points(voxels), head_frame) == (side == "left")
     array = np.zeros(mask.grid.shape, bool)
     array[tuple(voxels[own].T)] = True
     return mask.with_array(array)
