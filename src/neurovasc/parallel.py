@@ -1,6 +1,7 @@
 """Spread independent jobs over a Dask cluster."""
 
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -61,6 +62,12 @@ def parallel_map(
                 results[future.key] = MemoryError("The worker died; it may be out of memory.")
             future.release()
         return [results[future.key] for future in futures]
+
+
+def thread_count() -> int:
+    """How many threads one job may keep busy: a worker's share of the cores, or else all."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or usable or 1)
 
 
 def require_all(results: Iterable[T | Exception]) -> list[T]:
