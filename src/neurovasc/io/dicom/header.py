@@ -13,13 +13,16 @@ from pydicom.dataset import Dataset
 
 from neurovasc.io.dicom.attributes import Attributes, frames_of
 from neurovasc.io.dicom.files import Member, looks_like_dicom
+from neurovasc.io.dicom.storage import (
+    DEFLATED,
+    UNCOMPRESSED,
+    Storage,
+    inflates_too_far,
+    pixel_data_start,
+)
 
 T = TypeVar("T")
 
-_PIXEL_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
-_PLAIN = ("", "1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
-_BIG_ENDIAN = "1.2.840.10008.1.2.2"
-DEFLATED = "1.2.840.10008.1.2.1.99"
 _CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
 _USUAL_HEADER = 1 << 14
 # What tells studies apart once their UID has been removed.
@@ -79,8 +82,7 @@ class Slice:
     """One image, or one frame of an enhanced file."""
 
     member: Member
-    #: Where its plain 16-bit pixels start in the file; None if they need decoding.
-    offset: int | None
+    storage: Storage
     uid: str
     series: Series
     order: Order
@@ -115,13 +117,15 @@ def read_header(member: Member) -> tuple[list[Slice], Damage | None]:
             if not looks_like_dicom(start):
                 named = member.name.lower().endswith((".dcm", ".ima"))
                 return [], Damage(member, "") if named and not start.strip(b"\0") else None
+            if DEFLATED.encode() in start and inflates_too_far(member):
+                return [], Damage(member, "")
             return _slices(member, *_parse(file, start))
         except Exception:  # pydicom has many errors for broken files, and they may quote values
             return [], Damage(member, "") if not start or start[128:132] == b"DICM" else None
 
 
 def _parse(file: IO[bytes], start: bytes) -> tuple[Dataset, int | None]:
-    """The header, and where the pixel data's element starts if there is one."""
+    """The header, and where the pixel data starts if there is any."""
     # Parsing from memory is much the faster, and most headers end within the first block.
     for stream in (io.BytesIO(start), file):
         stream.seek(0)
@@ -131,8 +135,7 @@ def _parse(file: IO[bytes], start: bytes) -> tuple[Dataset, int | None]:
             if stream is file:
                 raise
             continue
-        at = stream.tell()
-        if stream.read(4) in _PIXEL_TAGS:
+        if at := pixel_data_start(stream):
             return dataset, at
     return dataset, None
 
@@ -152,22 +155,17 @@ def _slices(member: Member, dataset: Dataset, at: int | None) -> tuple[list[Slic
     shape = int(top.number("Rows") or 0), int(top.number("Columns") or 0)
     frames = list(frames_of(dataset, top))
     bits, claimed = int(top.number("BitsAllocated") or 0), int(top.number("NumberOfFrames") or 1)
-    size, offset, whole = shape[0] * shape[1] * bits // 8, None, True
-    if at is not None and (syntax in _PLAIN or syntax == _BIG_ENDIAN):
-        first = at + (8 if dataset.original_encoding[0] else 12)
-        whole = first + size * claimed <= member.size
-        offset = first if bits == 16 and syntax in _PLAIN else None
+    storage, whole = _shared(Storage(syntax, at, claimed, bits)), True
+    if at is not None and syntax in UNCOMPRESSED:
+        whole = at + shape[0] * shape[1] * bits // 8 * claimed <= member.size
     if "PerFrameFunctionalGroupsSequence" in top:
         whole &= claimed == len(frames)
-    slices = [
-        _slice(member, frame, index, shape, None if offset is None else offset + index * size)
-        for index, frame in enumerate(frames)
-    ]
+    slices = [_slice(member, frame, index, shape, storage) for index, frame in enumerate(frames)]
     return slices, None if whole else Damage(member, top.text("SeriesInstanceUID"))
 
 
 def _slice(
-    member: Member, tags: Attributes, frame: int, shape: tuple[int, int], offset: int | None
+    member: Member, tags: Attributes, frame: int, shape: tuple[int, int], storage: Storage
 ) -> Slice:
     kind = tags.text("FrameType", "ImageType").upper()
     number = int(tags.number("SeriesNumber") or 0)
@@ -194,7 +192,7 @@ def _slice(
     )
     return Slice(
         member=member,
-        offset=offset,
+        storage=storage,
         uid=tags.text("SOPInstanceUID"),
         series=_shared(series),
         order=order,

@@ -1,28 +1,40 @@
 """The pixels of DICOM slices, in Hounsfield units."""
 
-import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from io import BytesIO
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pydicom
-from pydicom.pixels import iter_pixels
+from pydicom.uid import UID
 
 from neurovasc.errors import InputError
 from neurovasc.io.dicom.files import Member
 from neurovasc.io.dicom.header import Encoding, Slice
+from neurovasc.io.dicom.storage import (
+    MAX_INFLATED_BYTES,
+    UNCOMPRESSED,
+    UndecodableError,
+    inflates_too_far,
+    stored_frames,
+)
 from neurovasc.io.formats.volume import rescale
 from neurovasc.io.hounsfield import mark_padding
+from neurovasc.parallel import thread_count
 
-_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _UNMEASURED = -2000
 
 
 def damaged(path: Path, member: Member) -> InputError:
-    """The error for a DICOM file that is not whole."""
+    """The error for a DICOM file that cannot be read in full."""
+    with suppress(Exception):  # the damage may be such that it cannot even be opened
+        if inflates_too_far(member):
+            return InputError(
+                f"{path}: {member.describe()} inflates to over the limit of "
+                f"{MAX_INFLATED_BYTES / 1e6:.0f} MB, far more than CT does from {member.size:,} "
+                "bytes. Remove the file, or export the series uncompressed."
+            )
     return InputError(
         f"{path}: {member.describe()} is truncated or damaged. Copy or export the series again."
     )
@@ -31,64 +43,53 @@ def damaged(path: Path, member: Member) -> InputError:
 def read_slices(path: Path, slices: Sequence[Slice]) -> np.ndarray:
     """The slices stacked as given, each with its own slope and intercept, and padding marked."""
     result = np.empty((len(slices), *slices[0].shape), np.int16)
-    by_file = defaultdict(list)
-    for index, item in enumerate(slices):
-        by_file[item.member.name].append(index)
-    for indices in by_file.values():
-        indices.sort(key=lambda index: slices[index].order.frame)
-        frames = [slices[index] for index in indices]
-        for index, stored in zip(indices, _stored(path, frames), strict=True):
-            plane = _to_hounsfield(stored, slices[index].encoding)
-            if plane.dtype != result.dtype and result.dtype == np.int16:
-                result = result.astype(np.float32)
-            result[index] = plane
-    return result
+    fractional = {}
+
+    def read(part: Sequence[int]) -> None:
+        for _, in_file in groupby(part, lambda index: slices[index].member.name):
+            indices = list(in_file)
+            frames = [slices[index] for index in indices]
+            for index, stored in zip(indices, _stored(path, frames), strict=True):
+                plane = _to_hounsfield(stored, slices[index].encoding)
+                if plane.dtype == result.dtype:
+                    result[index] = plane
+                else:
+                    fractional[index] = plane
+
+    order = sorted(range(len(slices)), key=lambda i: (slices[i].member.name, slices[i].order.frame))
+    if _gains_from_threads(slices[0]):
+        with ThreadPoolExecutor(threads := thread_count()) as pool:
+            list(pool.map(read, np.array_split(order, threads)))
+    else:
+        read(order)
+    if not fractional:
+        return result
+    return np.stack([fractional.get(i, plane) for i, plane in enumerate(result)], dtype=np.float32)
+
+
+def _gains_from_threads(item: Slice) -> bool:
+    """Decoders and ISA-L leave the interpreter to other threads. pydicom does not."""
+    if item.storage.start is None or item.storage.bits_allocated != 16:
+        return False
+    return item.storage.syntax not in UNCOMPRESSED or item.member.archive is not None
 
 
 def _stored(path: Path, frames: list[Slice]) -> Iterator[np.ndarray]:
     """The stored values of frames of one file."""
-    member = frames[0].member
+    first, indices = frames[0], [frame.order.frame for frame in frames]
+    member, bits, signed = first.member, first.encoding.bits, first.encoding.signed
     try:
         with member.open_whole() as file:
-            if frames[0].offset is None:
-                yield from _decoded(path, file.read(), frames)
-            else:
-                yield from (_plain(file, frame) for frame in frames)
-    except (InputError, MemoryError):
+            yield from stored_frames(file, first.storage, indices, first.shape, bits, signed)
+    except UndecodableError:
+        raise InputError(
+            f"{path}: {member.describe()} is damaged, or its compression "
+            f"({UID(first.storage.syntax).name}) cannot be decoded. Export the series uncompressed."
+        ) from None
+    except MemoryError:
         raise
-    except Exception:  # zipfile and every decoder have their own errors
+    except Exception:  # zipfile and pydicom have their own errors
         raise damaged(path, member) from None
-
-
-def _plain(file: Any, frame: Slice) -> np.ndarray:
-    plane = np.empty(frame.shape, "<i2" if frame.encoding.signed else "<u2")
-    file.seek(frame.offset)
-    if file.readinto(plane.data.cast("B")) != plane.nbytes:
-        raise EOFError
-    if unused := 16 - frame.encoding.bits:  # old files keep overlays in the spare bits
-        plane <<= unused
-        plane >>= unused
-    return plane
-
-
-def _decoded(path: Path, data: bytes, frames: list[Slice]) -> Iterator[np.ndarray]:
-    with warnings.catch_warnings(action="ignore"):
-        dataset = pydicom.dcmread(BytesIO(data), force=True)
-        syntax = dataset.file_meta.TransferSyntaxUID
-        # Given half a JPEG, a decoder may return half a picture.
-        if syntax.is_encapsulated and _END_OF_FRAGMENTS not in data[len(dataset.PixelData) :]:
-            raise EOFError
-        planes = iter_pixels(dataset, indices=[frame.order.frame for frame in frames])
-    for frame in frames:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                plane = next(planes)
-        except (RuntimeError, NotImplementedError):
-            raise InputError(
-                f"{path}: {frame.member.describe()} is damaged, or its compression "
-                f"({syntax.name}) cannot be decoded. Export the series uncompressed."
-            ) from None
-        yield plane.reshape(frame.shape).astype(plane.dtype.newbyteorder("="))
 
 
 def _to_hounsfield(stored: np.ndarray, encoding: Encoding) -> np.ndarray:
