@@ -22,6 +22,9 @@ PADDING = -1025
 #: NIfTI's x and y run the other way than DICOM's. The matrix is its own inverse.
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
+#: The spectrum for which 130 HU is the threshold of calcium: one beam, of this voltage or more.
+CONVENTIONAL, LOWEST_CONVENTIONAL_KVP = "conventional", 100
+
 Box = tuple[slice, ...]
 
 # Columns are the directions of an axial array's three axes.
@@ -38,6 +41,8 @@ class Grid:
 
     shape: tuple[int, ...]
     affine: np.ndarray
+    #: Where other programs misplace the slices of the scan, so that their masks can be put right.
+    misplaced: tuple["MisplacedSlices", ...] = field(default=(), repr=False)
 
     @classmethod
     def axial(
@@ -82,7 +87,12 @@ class Grid:
         axes = [range(n)[part] for n, part in zip(self.shape, box, strict=True)]
         to_parent = np.diag([*(float(axis.step) for axis in axes), 1.0])
         to_parent[:3, 3] = [axis.start for axis in axes]
-        return Grid(tuple(len(axis) for axis in axes), self.affine @ to_parent)
+        return Grid(tuple(len(axis) for axis in axes), self.affine @ to_parent, self.misplaced)
+
+    def transpose(self, order: Sequence[int]) -> "Grid":
+        """The grid of ``array.transpose(order)``."""
+        shape = tuple(self.shape[axis] for axis in order)
+        return Grid(shape, self.affine[:, [*order, 3]], self.misplaced)
 
     def with_spacing(self, spacing: ArrayLike) -> "Grid":
         """The same extent and orientation at another voxel size."""
@@ -90,7 +100,7 @@ class Grid:
         shape = np.maximum(1, np.round(np.asarray(self.shape) / scale)).astype(int)
         affine = self.affine @ np.diag([*scale, 1.0])
         affine[:3, 3] = self.centre - affine[:3, :3] @ (shape - 1) / 2
-        return Grid(tuple(shape.tolist()), affine)
+        return Grid(tuple(shape.tolist()), affine, self.misplaced)
 
     def matches(self, other: "Grid") -> bool:
         """Whether both grids put every index at the same point, to a hundredth of a voxel."""
@@ -98,6 +108,18 @@ class Grid:
             return False
         corners = np.vstack([np.zeros(3), np.diag(self.shape)])
         return bool(np.abs(other.to_indices(self.to_points(corners)) - corners).max() < 0.01)
+
+
+@dataclass(frozen=True, eq=False)
+class MisplacedSlices:
+    """The slices of a file, where ITK takes them to be and where they are."""
+
+    #: The grid that ITK gives them. Its first axis runs over the slices.
+    assumed: Grid
+    #: The true point of each slice's first pixel (n x 3).
+    corners: np.ndarray
+    #: The true moves in mm to the next row and to the next column (2 x 3).
+    pixel: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -108,10 +130,13 @@ class ScanSource:
     kernel: str | None = None
     #: The tube voltage in kV.
     kvp: float | None = None
+    #: What kind of spectral image it is, such as ``"40 keV"``; None for conventional CT.
+    spectral: str | None = None
     slice_thickness: float | None = None
     tilt_degrees: float = 0.0
     #: Tilted or uneven slices were resampled, so the grid is not the file's own.
     corrected: bool = False
+    #: Whether the header records contrast. That is only a hint: scanners keep old entries.
     contrast: bool | None = None
     #: The unit normal of the acquired slices, and their sorted positions along it in mm.
     normal: tuple[float, ...] = (0.0, 0.0, 1.0)
@@ -120,6 +145,22 @@ class ScanSource:
     thicknesses: tuple[float, ...] = ()
     #: The positions of the two slices round each place where slices are missing.
     gaps: tuple[tuple[float, float], ...] = ()
+    #: The study's other 3D series, the best first, if the reader chose among several.
+    other_series: tuple[str, ...] = ()
+    #: Sentences for the report on what the reader chose, such as the later of two equal series.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def spectrum(self) -> str | None:
+        """What sets the HU of calcium: ``CONVENTIONAL``, or as in ``"80 kVp"``; None if unknown."""
+        return name_spectrum(self.kvp, self.spectral)
+
+
+def name_spectrum(kvp: float | None, spectral: str | None) -> str | None:
+    """See `ScanSource.spectrum`."""
+    if spectral or not kvp:
+        return spectral
+    return CONVENTIONAL if kvp >= LOWEST_CONVENTIONAL_KVP else f"{kvp:g} kVp"
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +228,8 @@ class Segmentation:
     background: Image
     #: The grey range for ``background``.
     window: tuple[float, float]
-    #: The entries of ``result.json``; ``volume_mm3`` is always among them.
+    #: The entries of ``result.json``; ``volume_mm3`` is always among them, and is None if the
+    #: scan does not cover all that it measures.
     values: dict[str, Any]
     #: How much the result needs a look, from 0 to 1. Quality control shows the highest first.
     doubt: float = 0.0
@@ -196,6 +238,8 @@ class Segmentation:
     #: Further outputs by name. The commands write them as ``<name>.nii.gz`` and ``<name>.csv``.
     images: dict[str, Image] = field(default_factory=dict)
     tables: dict[str, "DataFrame"] = field(default_factory=dict)
+    #: Outputs of any other kind, such as a mesh, by file name.
+    files: dict[str, bytes] = field(default_factory=dict)
 
 
 def transform_points(matrix: np.ndarray, points: ArrayLike) -> np.ndarray:
@@ -247,7 +291,7 @@ def reorient(image: Image, like: Grid | None = None) -> Image:
     target = _AXIAL if like is None else like.affine[:3, :3] / like.spacing
     cosines = target.T @ (image.grid.affine[:3, :3] / image.grid.spacing)
     order = list(max(permutations(range(3)), key=lambda p: np.abs(cosines[range(3), p]).sum()))
-    grid = Grid(tuple(image.grid.shape[axis] for axis in order), image.grid.affine[:, [*order, 3]])
+    grid = image.grid.transpose(order)
     flips = tuple(slice(None, None, -1 if c < 0 else 1) for c in cosines[range(3), order])
     return Image(image.array.transpose(order), grid, image.source).crop(flips)
 
