@@ -93,7 +93,8 @@ class Run:
         head = frame.head(_ROWS_SHOWN)
         shown = head.loc[:, [not _paths(list(column)) for _, column in head.items()]]
         html = shown.astype(object).map(_cell).to_html(index=False, border=0, classes="table")
-        _show(f'<div class="nv-table">{html}</div>')
+        label = _label("table", name, kind or self.kind, caption)
+        _show(f'<div class="nv-table">{html}</div>', label)
         _show_note(kind or self.kind, caption)
 
     def figure(
@@ -107,7 +108,8 @@ class Run:
         plt.close(figure)
         self._record["figures"].append(name)
         bundle = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
-        display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
+        label = _label("figure", name, kind or self.kind, caption)
+        display(bundle, raw=True, metadata={"image/png": {"alt": alt}} | label)
         _show_note(kind or self.kind, caption)
 
     def json(self, name: str, data: dict[str, Any]) -> None:
@@ -117,6 +119,8 @@ class Run:
     def record(self, key: str, value: Any, kind: Kind | None = None) -> None:
         """Give the ledger this run's value for a published one."""
         self._record["records"][key] = {"value": value, "kind": kind or self.kind}
+        label = _label("number", key, kind or self.kind, _cell(value))
+        display({"text/html": ""}, raw=True, metadata=label)
 
     def finish(self) -> None:
         """Write the run's record, and move all outputs to ``output_dir``."""
@@ -146,9 +150,15 @@ def _cell(value: Any) -> str:
     return str(value).replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
 
 
-def _show(html: str) -> None:
+def _label(form: str, name: str, kind: Kind, text: str) -> dict[str, Any]:
+    """An output's metadata, by which the book finds it and links to it."""
+    return {"neurovasc": {"form": form, "name": name, "kind": kind, "text": text}}
+
+
+def _show(html: str, metadata: dict[str, Any] | None = None) -> None:
     # The class keeps MathJax from reading a user's dollar signs as equations.
-    display(HTML(f'<div class="nv-output tex2jax_ignore mathjax_ignore">{html}</div>'))
+    output = HTML(f'<div class="nv-output tex2jax_ignore mathjax_ignore">{html}</div>')
+    display(output, metadata=metadata)
 
 
 def _show_note(kind: Kind, text: str) -> None:
