@@ -67,6 +67,52 @@ def test_a_flag_adds_files_and_changes_no_result(bone, tmp_path):
         nv.apply_method("bone", cohort, "many", "model", save_images="no")
 
 
+@pytest.mark.parametrize("as_cohort", [False, True])
+@pytest.mark.parametrize("other", ["bad.nii", "missing.nii"])
+def test_a_refused_scan_sets_the_earlier_result_aside(bone, tmp_path, capsys, other, as_cohort):
+    def run(scan):
+        (tmp_path / "cohort.csv").write_text(f"id,scan\na,{scan}\n")
+        source, output = ("cohort.csv", "out") if as_cohort else (scan, "out/a")
+        return main(["bone", source, "-o", output, "--model", "model"])
+
+    def files(folder):
+        return {p.name: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.glob("[!.]*.*")}
+
+    (tmp_path / "bad.nii").write_text("not a scan")
+    folder = tmp_path / "out/a"
+    assert run("scan.nii") == 0
+    before = files(folder)
+    (folder / "notes.txt").write_text("mine")
+    assert run(other) == 1
+    assert "moved to the subfolder earlier-1" in capsys.readouterr().err
+    assert run(other) == 1
+    assert list(files(folder)) == ["notes.txt"] and files(folder / "earlier-1") == before
+
+    (folder / "notes.txt").unlink()
+    assert run("scan.nii") == 0
+    assert files(folder) == before and not list(folder.glob("earlier-*"))
+
+    assert run(other) == 1
+    nv.write_image(phantom(nv.Grid.axial((20, 40, 40), 1)), "next.nii")
+    assert run("next.nii") == 0
+    assert files(folder).keys() == before.keys() and files(folder / "earlier-1") == before
+
+
+@pytest.mark.parametrize("name", ["mask.nii.gz", "report.html"])
+def test_a_disk_without_room_names_the_file(bone, tmp_path, capsys, name):
+    resource = pytest.importorskip("resource")
+    assert main(["bone", "scan.nii", "-o", "fits", "--model", "model"]) == 0
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    room = (tmp_path / "fits" / name).stat().st_size - 20
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        status = main(["bone", "scan.nii", "-o", "out", "--model", "model"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and not list(tmp_path.glob("*out*"))
+    assert f"{tmp_path / 'out' / name} could not be written" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_simulate_command_writes_a_cohort_that_its_method_can_use(method, tmp_path, capsys):
     assert main(["simulate", method, "-o", str(tmp_path / "out"), "-n", "1", "--seed", "3"]) == 0

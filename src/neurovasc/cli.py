@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
+from errno import ENOSPC
 from pathlib import Path
 
 from neurovasc.errors import InputError
@@ -15,7 +16,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return options.work(options) or 0
     except (InputError, OSError) as error:
-        print(f"neurovasc: {error}", file=sys.stderr)
+        unnamed = isinstance(error, OSError) and error.errno == ENOSPC and not error.filename
+        where = f"{options.output}: " if unnamed and getattr(options, "output", None) else ""
+        print(f"neurovasc: {where}{error}", *getattr(error, "__notes__", ()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("neurovasc: interrupted. Finished scans are kept.", file=sys.stderr)
@@ -30,8 +33,10 @@ def _apply(options: Namespace) -> int:
     paths = options.input, options.output, options.model
     results = apply_method(options.command, *paths, scheduler=options.scheduler, **own)
     if not is_table(options.input):
-        volumes = results.filter(like="_mm3").iloc[0]
-        print(", ".join(f"{name} {value:.1f}" for name, value in volumes.items()))
+        volumes = results.filter(like="_mm3").iloc[0].dropna()
+        # A method leaves out a volume that the scan cannot give, and its notes say why.
+        said = ", ".join(f"{name} {value:.1f}" for name, value in volumes.items())
+        print("\n".join(filter(None, [said, results["method_notes"].iloc[0]])))
         print(f"Check it in {options.output / 'report.html'}")
         return 0
     failed = results[results["status"] == "failed"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurovasc.cohort.scan_job import ScanJob, process_scan
+from neurovasc.cohort.scan_job import ScanJob, process_scan, withdraw_result
 from neurovasc.errors import InputError, describe_failure
 from neurovasc.io.exposures import Exposures
 from neurovasc.io.model import read_model
@@ -85,7 +85,12 @@ def apply_method(
 
     if not is_table(input):
         job = make_job({"id": "scan", "scan": Path(input).absolute()}, output_dir)
-        return pd.DataFrame([{"id": job.id, "scan": job.scan} | _row(job, process_scan(job))])
+        try:
+            result = process_scan(job)
+        except Exception as error:
+            withdraw_result(job, error)
+            raise
+        return pd.DataFrame([{"id": job.id, "scan": job.scan} | _row(job, result)])
 
     table = read_cohort(input, require=["scan"])
     if table["id"].str.lower().isin(_OUTPUTS).any():
@@ -96,6 +101,9 @@ def apply_method(
     inputs = [] if isinstance(input, pd.DataFrame) else [Path(input)]
     with output_folder(output_dir, f"{method} cohort", inputs, _OUTPUTS) as folder:
         found = parallel_map(process_scan, jobs, record.memory_gb, "scans", scheduler)
+        for job, outcome in zip(jobs, found, strict=True):
+            if isinstance(outcome, Exception):
+                withdraw_result(job, outcome)
         added = pd.DataFrame(map(_row, jobs, found), index=table.index)
         table = _with_reading_options(table, jobs, found)
         results = pd.concat([rename_clashes(table, list(added)), added], axis="columns")
@@ -139,6 +147,7 @@ def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
     columns = [*METHODS[job.method].columns, "doubt"]
     if isinstance(result, Exception):
         reason = describe_failure(result, vars(job) | job.options)
+        reason = " ".join([reason, *getattr(result, "__notes__", ())])
         outcome: dict[str, Any] = {"status": "failed", "reason": reason, "prediction": None}
         return outcome | dict.fromkeys(columns, float("nan")) | {"method_notes": ""}
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}

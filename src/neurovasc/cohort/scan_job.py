@@ -10,7 +10,16 @@ from typing import Any
 from neurovasc.errors import InputError
 from neurovasc.io.formats import stem
 from neurovasc.io.model import StoredModel, read_model
-from neurovasc.io.output import digest, is_intact, output_folder, write_json
+from neurovasc.io.output import (
+    ClashError,
+    bring_back,
+    digest,
+    folders_set_aside,
+    is_intact,
+    output_folder,
+    set_aside,
+    write_json,
+)
 from neurovasc.io.write import write_image
 from neurovasc.methods import METHODS
 from neurovasc.provenance import software
@@ -35,14 +44,17 @@ class ScanJob:
     #: The same for all jobs of one run, which then digest a shared folder only once.
     run: str
 
+    @property
+    def inputs(self) -> list[Path]:
+        """The scan, and the files that its options name."""
+        return [path for path in (self.scan, *self.options.values()) if isinstance(path, Path)]
+
 
 def process_scan(job: ScanJob) -> dict[str, Any]:
     """Segment the scan unless its folder is up to date, and return its ``result.json``."""
     if job.scan is None:
         raise InputError("The scan column is empty in this row.")
-    files = {name: value for name, value in job.options.items() if isinstance(value, Path)}
-    inputs = [job.scan, *files.values()]
-    for path in inputs:
+    for path in job.inputs:
         if not path.exists():
             raise InputError(
                 f"{path} does not exist. Check the path; a table's are relative to it."
@@ -52,22 +64,29 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
     # Flags add files and change no result, so they are no part of what the result was made from.
     flags = [option.name for option in method.options if option.is_flag]
     asked_for = [name for name in flags if job.options.get(name)]
-    settings = {name: job.options[name] for name in job.options if name not in [*files, *flags]}
+    settings = {
+        name: value
+        for name, value in job.options.items()
+        if name not in flags and not isinstance(value, Path)
+    }
 
     def made_from() -> dict[str, Any]:
         return {
-            "input_sha256": [_input_digests(path, job.run) for path in inputs],
+            "input_sha256": [_input_digests(path, job.run) for path in job.inputs],
             "model_sha256": stored.digest,
             "source_sha256": software()["source_sha256"],
             "options": settings,
         }
 
-    if is_intact(job.folder, job.method):
-        earlier = json.loads((job.folder / "result.json").read_bytes())
-        if earlier["made_from"] == made_from() and earlier["asked_for"] == asked_for:
-            return earlier
+    # A result that was set aside, as while its scan's drive was away, need not be made again.
+    for at in (job.folder, *folders_set_aside(job.folder)):
+        if is_intact(at, job.method):
+            earlier = json.loads((at / "result.json").read_bytes())
+            current = earlier["made_from"] == made_from() and earlier["asked_for"] == asked_for
+            if current and (at == job.folder or bring_back(at, job.method)):
+                return earlier
 
-    with output_folder(job.folder, job.method, inputs, _OUTPUTS) as folder:
+    with output_folder(job.folder, job.method, job.inputs, _OUTPUTS) as folder:
         # A 4D scan is gigabytes: digest it while the method runs.
         with ThreadPoolExecutor(1) as pool:
             origin = pool.submit(made_from)
@@ -81,6 +100,8 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
             write_image(image, folder / f"{name}.nii.gz")
         for name, table in found.tables.items():
             write_table(table, folder / f"{name}.csv")
+        for name, content in found.files.items():
+            (folder / name).write_bytes(content)
         facts = {"model": stored.digest, "limits": stored.card.get("limits", [])}
         write_scan_report(folder, found, f"{method.title}: {job.id}", facts)
         result = {"format": RESULT_FORMAT, "method": job.method, **found.values}
@@ -90,6 +111,17 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
         result["made_from"] = origin.result()
         write_json(folder / "result.json", result | {"software": software()})
     return json.loads((job.folder / "result.json").read_bytes())
+
+
+def withdraw_result(job: ScanJob, error: Exception) -> None:
+    """After a failure, set an earlier result aside, and say so in a note on the ``error``."""
+    if isinstance(error, ClashError):  # its message is about the folder as it stands
+        return
+    try:
+        if aside := set_aside(job.folder, job.method, job.inputs):
+            error.add_note(f"An earlier run's result was moved to the subfolder {aside.name}.")
+    except OSError:
+        error.add_note("The files in the output folder are an earlier run's, not this scan's.")
 
 
 @lru_cache(maxsize=1)

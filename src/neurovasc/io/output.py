@@ -5,6 +5,7 @@ list of each job's files with their digests. A later run replaces only files tha
 list, so an input, a stranger's file and a mask corrected in place all survive.
 """
 
+import errno
 import glob
 import hashlib
 import json
@@ -15,7 +16,8 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,11 @@ from neurovasc.errors import InputError
 
 LISTING = ".neurovasc.json"
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class ClashError(InputError):
+    """An output would overwrite a file that is not the job's own."""
 
 
 def digest(path: Path | str) -> str:
@@ -66,6 +73,45 @@ def is_intact(target: Path, job: str) -> bool:
     return bool(files) and all(_matches(target / name, old) for name, old in files.items())
 
 
+def set_aside(target: Path, job: str, inputs: Iterable[Path] = ()) -> Path | None:
+    """Move what ``job`` last wrote to ``target`` into a new folder ``earlier-N`` there, if any.
+
+    That is for a run that failed: what an earlier run left must not pass for its result.
+    """
+    kept = {Path(path).resolve() for path in inputs}
+    files = {
+        name: old
+        for name, old in _read_listing(target).get(job, {}).items()
+        if (path := (target / name).resolve()).is_file()
+        and path.is_relative_to(target.resolve())
+        and path not in kept
+    }
+    if not files:
+        return None
+    aside = next(at for n in count(1) if not os.path.lexists(at := target / f"earlier-{n}"))
+    aside.mkdir()
+    _move(files, target, aside)
+    write_json(aside / LISTING, {"format": 1, "jobs": {job: files}})
+    return aside
+
+
+def folders_set_aside(target: Path) -> list[Path]:
+    """The folders that :func:`set_aside` made in ``target``."""
+    return [listing.parent for listing in target.glob(f"earlier-*/{LISTING}")]
+
+
+def bring_back(aside: Path, job: str) -> bool:
+    """Undo :func:`set_aside`, unless a later run has taken the place."""
+    target, files = aside.parent, _read_listing(aside)[job]
+    if files != _read_listing(target).get(job) or any(os.path.lexists(target / n) for n in files):
+        return False
+    _move(files, aside, target)
+    (aside / LISTING).unlink()
+    with suppress(OSError):  # the user has put a file there
+        aside.rmdir()
+    return True
+
+
 class Staging:
     """A hidden ``folder`` whose files move to ``target`` on :meth:`commit`, or else vanish.
 
@@ -102,7 +148,7 @@ class Staging:
         except InputError as error:
             rescue = tempfile.mkdtemp(prefix=f"{self.target.name}-", dir=self.target.parent)
             shutil.copytree(self.folder, rescue, dirs_exist_ok=True)
-            raise InputError(f"{error} This run's results are in {rescue}.") from None
+            raise ClashError(f"{error} This run's results are in {rescue}.") from None
         listing = _read_listing(self.target)
         write_json(self.folder / LISTING, {"format": 1, "jobs": listing | {self.job: new}})
         if not self.target.exists():
@@ -112,10 +158,20 @@ class Staging:
         for name in listing.get(self.job, {}):
             if self._is_ours(name, listing):
                 (self.target / name).unlink()
-        for name in [LISTING, *new]:
-            (self.target / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).replace(self.target / name)
+        _move([LISTING, *new], self.folder, self.target)
         self.discard()
+
+    def no_room(self, error: OSError) -> InputError:
+        """The error for a full disk. It names the output that was being written."""
+        # An error in the middle of a file does not name it, but it is the one written last.
+        newest = max(_files(self.folder), key=lambda path: path.stat().st_mtime_ns, default="")
+        path = Path(error.filename or newest or self.folder)
+        if path.is_relative_to(self.folder):
+            path = self.target / path.relative_to(self.folder)
+        return InputError(
+            f"{path} could not be written: {error.strerror}. Free some space, or choose another "
+            "output folder, and run it again."
+        )
 
     def _is_ours(self, name: str, listing: dict[str, dict[str, str]]) -> bool:
         path = (self.target / name).resolve()
@@ -129,7 +185,7 @@ class Staging:
         listing = _read_listing(self.target)
         for name in names:
             if os.path.lexists(self.target / name) and not self._is_ours(name, listing):
-                raise InputError(
+                raise ClashError(
                     f"{self.target / name} would be overwritten, and it is an input, has been "
                     "edited, or comes from other work. Move it, or choose another output folder."
                 )
@@ -144,8 +200,18 @@ def output_folder(
     try:
         yield staging.folder
         staging.commit()
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise staging.no_room(error) from None
+        raise
     finally:
         staging.discard()
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(target / name)
 
 
 def _clear_abandoned(folder: Path, pattern: str) -> None:

@@ -84,6 +84,9 @@ def _write(path: Path, grid: Grid, more: tuple[int, ...], volumes: Iterable[np.n
                         stored = plane.astype(dtype, order="C", casting="same_kind", copy=False)
                         stream.write(stored.data.cast("B"))
         partial.replace(path)
+    except OSError as error:  # such as a full disk, which names no file by itself
+        error.filename = error.filename or str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
     return path
