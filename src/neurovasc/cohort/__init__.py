@@ -13,6 +13,7 @@ from neurovasc.errors import InputError, describe_failure
 from neurovasc.io.exposures import Exposures
 from neurovasc.io.model import read_model
 from neurovasc.io.output import output_folder
+from neurovasc.io.results import STAMP
 from neurovasc.methods import METHODS, Method, find_method
 from neurovasc.parallel import parallel_map
 from neurovasc.report.pages.quality import write_quality_page
@@ -149,7 +150,7 @@ def _row(job: ScanJob, result: dict[str, Any] | Exception) -> dict[str, Any]:
         reason = describe_failure(result, vars(job) | job.options)
         reason = " ".join([reason, *getattr(result, "__notes__", ())])
         outcome: dict[str, Any] = {"status": "failed", "reason": reason, "prediction": None}
-        return outcome | dict.fromkeys(columns, float("nan")) | {"method_notes": ""}
+        return outcome | dict.fromkeys(columns, float("nan")) | {"method_notes": "", STAMP: ""}
     outcome = {"status": "ok", "reason": "", "prediction": job.folder / "mask.nii.gz"}
-    notes = {"method_notes": " ".join(result["notes"])}
+    notes = {"method_notes": " ".join(result["notes"]), STAMP: result[STAMP]}
     return outcome | {name: result[name] for name in columns} | notes

@@ -20,6 +20,7 @@ from neurovasc.io.output import (
     set_aside,
     write_json,
 )
+from neurovasc.io.results import STAMP, result_stamp
 from neurovasc.io.write import write_image
 from neurovasc.methods import METHODS
 from neurovasc.provenance import software
@@ -103,12 +104,15 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
         for name, content in found.files.items():
             (folder / name).write_bytes(content)
         facts = {"model": stored.digest, "limits": stored.card.get("limits", [])}
-        write_scan_report(folder, found, f"{method.title}: {job.id}", facts)
+        facts[STAMP] = result_stamp(scan, found)
+        # The input's name may be the patient's. The output folder's is the id, or the user's own.
+        series = f", series {scan.source.series}" if scan.source.series else ""
+        write_scan_report(folder, found, f"{method.title}: {job.folder.name}{series}", facts)
         result = {"format": RESULT_FORMAT, "method": job.method, **found.values}
         if scan.source.series:
             result["series"] = scan.source.series
         result |= {"doubt": found.doubt, "notes": found.notes, "asked_for": asked_for}
-        result["made_from"] = origin.result()
+        result |= {STAMP: facts[STAMP], "made_from": origin.result()}
         write_json(folder / "result.json", result | {"software": software()})
     return json.loads((job.folder / "result.json").read_bytes())
 
