@@ -44,6 +44,8 @@ class Method:
 
     name: str
     title: str
+    #: The key of its paper in the bibliography.
+    paper: str
     help: str
     #: Whether it takes a 4D scan. Otherwise it takes a 3D one.
     time_series: bool
@@ -85,6 +87,7 @@ SERIES = Option("series", "read", "S", "the DICOM series, as `inspect` lists it"
 ICAC = Method(
     name="icac",
     title="Carotid calcium",
+    paper="bortsova2021",
     help="measure intracranial carotid calcium in plain CT",
     time_series=False,
     load_model=late("icac.model.IcacModel.load"),
@@ -107,6 +110,7 @@ ICAC = Method(
 VESSELS = Method(
     name="vessels",
     title="Cerebral vessels",
+    paper="meijs2017",
     help="segment the cerebral vessels in 4D CT",
     time_series=True,
     load_model=late("vessels.model.VesselModel.load"),
