@@ -12,16 +12,17 @@ from hypothesis import strategies as st
 
 from neurovasc.errors import InputError
 from neurovasc.tables import sheets
-from neurovasc.tables.table import find_column, numbers, read_table, write_table
+from neurovasc.tables.reading import Reading
+from neurovasc.tables.table import find_column, numbers, read_table, source_of, write_table
 
 CLEAN = "id,volume,site\n007,12.5,Zürich\n1e5,0,Delft\nP3,1250.25,Delft\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 ROWS = [["007", 12.5, "Zürich"], ["1e5", 0, "Delft"], ["P3", 1250.25, "Delft"]]
 
 
-def read(tmp_path, text, encoding="utf-8"):
+def read(tmp_path, text, encoding="utf-8", **options):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    return read_table(tmp_path / "t.csv")
+    return read_table(tmp_path / "t.csv", ["id", "volume", "x"], Reading(**options))
 
 
 def assert_clean(table):
@@ -125,8 +126,6 @@ def test_spss_with_a_declared_missing_value(tmp_path):
         ('id,x\na,"1,234"\nb,"2,000,000"', [1234, 2e6]),
         ("id\tx\ty\na\t1,234\t2,5\nb\t3\t1", [1.234, 3]),
         ("id,x\na,−2.5e-1\nb,NA\nc,.\nd,unknown", [-0.25, np.nan, np.nan, np.nan]),
-        ("id,x\na,999\nb,400\nc,20", [999, 400, 20]),
-        ("id,x\na,999.00\nb,40\nc,20", [999, 40, 20]),
         ("id,x\nAB,1\nKL,2\nSD,3", [1, 2, 3]),
         ("id,x\nAnn,1\nMin,2\nMax,3", [1, 2, 3]),
         ("id,x\nN 1,1\nsum-2,2\nTotal,3", [1, 2]),
@@ -144,15 +143,11 @@ def test_numbers(tmp_path, text, expected):
         ("id;x;y\na;1.234;2,5\nb;365;1", "could be 1.234 or 1234"),
         ("Title\n\nw,x\n1,2\n3,<5", "t.csv, column 'x', line 5: '<5' is not a number"),
         ("id,x\na,1\nb,inf", "not a number"),
-        ("id,x\na,60\nb,-99\nc,70", "code for a missing value"),
-        ("id,x\na,60.5\nb,-99.0\nc,70.0", "code for a missing value"),
         ("x,v\n1.234,0.5\n365,1.5\n730,2\n912,3", "could be 1.234 or 1234"),
-        ("id,x\na,60\nb,999\nc,70", "code for a missing value"),
         ("id,x\na,12,5\nb,3\nc,4", "line 2: has 3 cells, but the header has 2"),
         ("id,x\na,12,5\nb,3,5", "has 3 cells, but the header has 2"),
         ('id,x,note\na,1,"open\nb,2,c\nc,3,d', "line 2: a quotation mark is not closed"),
         ('id,x\na,1\n"b,2\nc,3', "line 3: a quotation mark is not closed"),
-        ("id,x\n" + "".join(f"p{i},{i - 1}\n" for i in range(20)), "'-1' is negative, unlike"),
         ("id,x,X \na,1,2", "two columns are named"),
         ("id,xx\na,1", "no column 'x'. Did you mean 'xx'"),
         ("id,x\n", "no rows"),

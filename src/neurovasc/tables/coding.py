@@ -1,12 +1,15 @@
 """Yes-or-no columns and categories, turned into the numbers that a model takes."""
 
+import re
 import unicodedata
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.tables.numerals import readings
+from neurovasc.tables.sheets import HANDFUL
 from neurovasc.tables.table import (
     UNKNOWN,
     cell_error,
@@ -20,6 +23,13 @@ from neurovasc.tables.table import (
 _YES = {"1", "yes", "y", "true", "t", "ja", "waar", "wahr", "oui", "vrai"}
 _NO = {"0", "no", "n", "false", "f", "nee", "nein", "onwaar", "falsch", "non", "faux"}
 _SEXES = {"m": "male", "man": "male", "f": "female", "woman": "female"}
+_NO_EVENT = re.compile(r"(no|not|none|without|never|absent|censored|alive)\b.*|.*\bfree")
+_PLACE = re.compile(r"site|cent(er|re)|hospital|clinic|scanner|region|country|ethnic", re.I)
+_SCALES = [
+    ["never", "former", "ex", "past", "current"],
+    ["none", "absent", "minimal", "mild", "moderate", "severe"],
+    ["none", "lowest", "low", "normal", "medium", "middle", "intermediate", "high", "highest"],
+]
 MAX_LEVELS = 30
 
 
@@ -30,20 +40,21 @@ def level_key(text: str) -> str:
     return f"{values.pop():.15g}" if len(values) == 1 else " ".join(text.casefold().split())
 
 
-def _keys(table: pd.DataFrame, column: str) -> pd.Series:
+def level_keys(table: pd.DataFrame, column: str) -> pd.Series:
+    """The :func:`level_key` of each cell, or ``""`` if it is missing."""
     cells = texts(table, column)
     return cells.map({text: level_key(text) for text in cells.unique()})
 
 
 def is_yes_no(table: pd.DataFrame, column: str) -> bool:
     """Whether the column holds nothing but 0/1, yes/no or true/false."""
-    return set(_keys(table, column)) <= _YES | _NO | {"", UNKNOWN}
+    return set(level_keys(table, column)) <= _YES | _NO | {"", UNKNOWN}
 
 
 def matches(table: pd.DataFrame, column: str, values: list[str]) -> pd.Series:
     """1 where the column holds one of the values, 0 where another, NaN where it is missing."""
     column = find_column(table, column)
-    keys = _keys(table, column).replace(UNKNOWN, "")
+    keys = level_keys(table, column).replace(UNKNOWN, "")
     labels = {code: label for label, code in source_of(table).codes.get(column, {}).items()}
     wanted: set[str] = set()
     for value in values:
@@ -60,87 +71,113 @@ def matches(table: pd.DataFrame, column: str, values: list[str]) -> pd.Series:
 
 
 def yes_no(table: pd.DataFrame, column: str, way_out: str = "Recode it as 0 and 1.") -> pd.Series:
-    """1, 0 or NaN from a column of 0/1, yes/no or true/false."""
+    """1, 0 or NaN from 0/1, yes/no or true/false, or from two labels of which one denies."""
     column = find_column(table, column)
-    keys = _keys(table, column).replace(UNKNOWN, "")
+    keys = level_keys(table, column).replace(UNKNOWN, "")
+    levels = set(keys) - {""}
+    no = levels & _NO
     if not is_yes_no(table, column):
-        raise InputError(
-            f"{source_of(table).name}, column {column!r}: holds "
-            f"{listed(sorted(set(keys) - {''}))}, not 0/1, yes/no or true/false. {way_out}"
-        )
-    return keys.isin(_YES).astype(float).mask(keys == "")
+        no |= set(filter(_NO_EVENT.fullmatch, levels))
+        if not (column in source_of(table).codes and len(levels) == 2 and len(no) == 1):
+            raise InputError(
+                f"{source_of(table).name}, column {column!r}: holds {listed(sorted(levels))}, "
+                f"not 0/1, yes/no or true/false. {way_out}"
+            )
+    return (~keys.isin(no)).astype(float).mask(keys == "")
 
 
 def quantity(table: pd.DataFrame, column: str) -> pd.Series:
     """A column of numbers; yes and no count as 1 and 0."""
-    return yes_no(table, column) if is_yes_no(table, column) else numbers(table, column)
+    try:
+        return yes_no(table, column)
+    except InputError:
+        return numbers(table, column)
 
 
 def variable(table: pd.DataFrame, column: str, categorical: bool = False) -> pd.Series:
     """A covariate as floats, or as text if it holds categories. Missing values are NaN.
 
-    A column of numbers with a stray word stops: it must not turn into categories unnoticed.
+    It stops at numbers that could be either, and at numbers with a stray word among them.
     """
     column = find_column(table, column)
-    cells, keys = texts(table, column), _keys(table, column)
-    present = cells[cells != ""]
-    numeric = present.map({text: bool(readings(text)) for text in present.unique()})
-    labelled = column in source_of(table).codes
+    cells, keys = texts(table, column), level_keys(table, column)
     if is_yes_no(table, column) and not categorical:
         return yes_no(table, column)
-    if not (categorical or labelled) and numeric.any():
+    if not (categorical or column in source_of(table).codes) and any(map(readings, set(cells))):
+        way_out = f"If these are categories, add {column!r} to categorical"
         try:
-            return _without_codes(table, column, numbers(table, column))
+            values = numbers(table, column)
         except InputError as error:
-            few = keys.nunique() <= MAX_LEVELS
-            hint = f" If these are categories, add {column!r} to categorical." if few else ""
-            raise InputError(f"{error}{hint}") from None
+            if keys.nunique() > MAX_LEVELS:
+                raise
+            raise InputError(f"{error} {way_out}.") from None
+        levels = np.unique(values.dropna())
+        most = MAX_LEVELS if _PLACE.search(column) else HANDFUL
+        if 2 < len(levels) <= most and (levels % 1 == 0).all():
+            raise InputError(
+                f"{source_of(table).name}, column {column!r}: holds only "
+                f"{listed([f'{level:.0f}' for level in levels])}. {way_out}; if they are "
+                "amounts, add it to quantity."
+            )
+        return values
     if set(keys) <= {*_SEXES, *_SEXES.values(), "", UNKNOWN}:
         keys = keys.replace(_SEXES)
     if keys.nunique() > MAX_LEVELS:
         raise cell_error(
             table,
             column,
-            present.index[0],
+            (keys != "").idxmax(),
             f"is one of {keys.nunique()} different texts, and a covariate may have {MAX_LEVELS}. "
             "Give plain numbers, or merge the categories.",
         )
     return cells.groupby(keys).transform("first").mask(keys == "", np.nan)
 
 
-def _without_codes(table: pd.DataFrame, column: str, values: pd.Series) -> pd.Series:
-    """Stop at 9 beside 0 and 1, or at 99 on a short scale: that is how forms say "not known"."""
-    levels = set(values.dropna())
-    codes = levels & {9, 99} if levels <= {0, 1, 2, 9, 99} else levels & {99}
-    rest = levels - codes
-    if codes and len(rest) > 1 and rest <= set(range(11)):
-        raise cell_error(
-            table,
-            column,
-            (values == max(codes)).idxmax(),
-            f"lies far above the other values ({min(rest):g} to {max(rest):g}), and looks like a "
-            "code for a missing value. Empty such cells; if they are counts, divide the column "
-            "by 10, which changes no other hazard ratio.",
-        )
-    return values
+def order_levels(values: pd.Series, codes: Mapping[str, str]) -> tuple[list[str], str]:
+    """The levels of a category in order, and its usual reference level.
 
-
-def dummy_code(variables: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The numeric terms of complete variables, and a table of how each entered the model.
-
-    The commonest level of a category is its reference, as that gives the steadiest contrasts.
+    That is the lowest of ordered groups. Else it is the commonest, whose contrasts are steadiest.
     """
+    counts = values.value_counts().sort_index()
+    known = {own: level_key(codes.get(own, own)) for own in counts.index}
+    known = {own: key for own, key in known.items() if key != UNKNOWN}
+    first_words = {own: re.split(r"[\s_-]", key)[0] for own, key in known.items()}
+    scale = next((each for each in _SCALES if set(first_words.values()) <= set(each)), [])
+    places = {
+        own: (scale.index(first_words[own]), 0) if scale else _place(key)
+        for own, key in known.items()
+    }
+    ordered = {own: place for own, place in places.items() if place}
+    if len(ordered) < max(len(places), 1):
+        return list(counts.index), counts.idxmax()
+    levels = sorted(counts.index, key=lambda own: ordered.get(own, (np.inf, 0)))
+    return levels, levels[0]
+
+
+def _place(key: str) -> tuple[float, int] | None:
+    """Where a group such as 2, T2, <60 or 60-69 lies: by its number, and below it or not."""
+    if key in ("none", "absent", "zero"):
+        return -np.inf, 0
+    number = re.search(r"^-?\d+(\.\d+)?|\d+(\.\d+)?", key)
+    below = re.match(r"<|≤|under|below|less", key)
+    return (float(number[0]), 0 if below else 1) if number else None
+
+
+def dummy_code(
+    variables: pd.DataFrame, levels: Mapping[str, list[str]], references: Mapping[str, str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The numeric terms of complete variables, and a table of how each entered the model."""
     terms: dict[str, pd.Series] = {}
     coding = []
-    for name, values in variables.items():
-        reference = ""
-        if values.dtype == object:
-            levels = values.value_counts().sort_index()
-            reference = levels.idxmax()
-            own = {f"{name}: {level}": values == level for level in levels.index.drop(reference)}
-            how = "category"
+    for name in variables:
+        values = variables[name]
+        if name in levels:
+            how, reference = "category", references[name]
+            own = {
+                f"{name}: {level}": values == level for level in levels[name] if level != reference
+            }
         else:
-            own = {str(name): values}
+            own = {name: values}
             how, reference = ("yes or no", "no (0)") if set(values) <= {0, 1} else ("number", "")
         terms |= own
         coding += [(name, term, how, reference) for term in own]

@@ -1,5 +1,6 @@
 """Cohort tables: one row for each scan, with a unique id and paths relative to the table."""
 
+import logging
 import os
 import re
 import unicodedata
@@ -15,6 +16,7 @@ from neurovasc.tables.table import (
     TableLike,
     cell_error,
     column_key,
+    describe_left_out,
     find_column,
     read_table,
     source_of,
@@ -61,7 +63,7 @@ def read_cohort(
     Parameters
     ----------
     path
-        A CSV, Excel or SPSS file whose paths are relative to itself, or a data frame.
+        A CSV, Excel, SPSS, Stata or SAS file, with paths relative to itself; or a data frame.
     require
         Columns that must be there besides ``id``.
     paths
@@ -80,6 +82,15 @@ def read_cohort(
     ['sim001', 'sim002', 'sim003']
     """
     table = read_table(path, wanted=["id", *require])
+    if account := describe_left_out(table):
+        logging.getLogger(__name__).warning(account)
+    return as_cohort(table, path, require, paths)
+
+
+def as_cohort(
+    table: pd.DataFrame, path: TableLike, require: Sequence[str] = (), paths: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Check the ids of a table that was read from ``path``, and find its files."""
     asked = {find_column(table, name): name for name in ("id", *require)}
     known = _OWN_COLUMNS | {column_key(name) for name in paths}
     table.columns = [

@@ -11,6 +11,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?([ T,]+\d{1,2}:.*)?")
 _COMPACT = re.compile(r"(19|20)\d{6}")
+_SAS_TIME = re.compile(r"(?<=[a-z]{3}\d{4}):|(?<=[a-z]{3}\d{2}):", re.I)  # 16JAN2004:10:30:00
 _NAMED_MONTH = re.compile(r"\d{1,2}\W*[a-z]{3,9}\W*\d{2}|[a-z]{3,9}\W*\d{1,2}\w*\W+\d{2}", re.I)
 
 
@@ -28,6 +29,7 @@ def _in_order(text: str, order: str) -> str | None:
             return None
         time = (match[5] or "").lstrip(" T,")
         return f"{year:04}-{int(part['m']):02}-{int(part['d']):02} {time}".strip()
+    text = _SAS_TIME.sub(" ", text)
     return text if _COMPACT.fullmatch(text) or _NAMED_MONTH.search(text) else None
 
 
@@ -41,12 +43,14 @@ def dates(table: pd.DataFrame, column: str, order: DateOrder | None = None) -> p
     spelt = [cells.map(lambda text, each=each: _in_order(text, each)) for each in orders]
     best = min(spelt, key=lambda reading: reading.isna().sum())
     parsed = pd.to_datetime(best, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+    parsed = parsed.where(parsed.dt.year.between(1901, 2098))  # stand-ins, such as 1900-01-01
     if parsed.isna().any():
         raise cell_error(
             table,
             column,
             parsed.isna().idxmax(),
-            "is not a date, or not in the order of the others. Write dates as 2016-01-31.",
+            "is not a date, or not in the order of the others. Write dates as 2016-01-31, or name "
+            "it in missing if it stands for no date.",
         )
     for other in spelt:
         if other.notna().all() and (other != best).any():

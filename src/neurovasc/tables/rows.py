@@ -1,22 +1,30 @@
 """The rows that a statistical analysis starts from: read, joined, and past quality control."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from neurovasc.tables.cohort import check_unique, read_cohort, rename_clashes
+from neurovasc.errors import InputError
+from neurovasc.settings import choose
+from neurovasc.tables.cohort import as_cohort, check_unique, rename_clashes
 from neurovasc.tables.decisions import VOLUMES, describe_quality, status_column, usable_rows
-from neurovasc.tables.join import join_tables
+from neurovasc.tables.reading import Reading
 from neurovasc.tables.table import (
     TableLike,
     column_key,
+    describe_left_out,
     find_column,
+    listed,
+    numbers,
     optional_column,
     read_table,
     source_of,
     texts,
 )
+
+# What a spreadsheet or pandas does to an id: 007 becomes 7, or 7.0.
+_PADDING = r"(?<!\d)0+(?=\d)|\.0$"
 
 
 @dataclass(frozen=True)
@@ -36,19 +44,23 @@ def read_rows(
     other: TableLike | None = None,
     decisions: TableLike | None = None,
     wanted: Sequence[str] = (),
+    reading: Reading | None = None,
 ) -> Rows:
     """Read a table, join ``other`` by id, and drop failed and rejected scans.
 
     Either table may be the one with the results. ``wanted`` are the columns that the analysis will
     use; a ``status`` among them is the user's own. An id is needed only to join.
     """
-    tables = [_read(path, wanted)] if other is None else [_read(path, ["id"]), _read(other, ["id"])]
-    notes = "".join(map(_footer, tables))
-    status = _take_status(tables, "status" in map(column_key, wanted))
-    table, total = tables[0], len(tables[0])
+    reading, paths = reading or Reading(), [path] if other is None else [path, other]
+    tables = [_read(each, ["id", *wanted], reading) for each in paths]
+    notes = "".join(f" {text}" for text in map(describe_left_out, tables) if text)
+    statuses = _take_status(tables, "status" in map(column_key, wanted))
+    table, total, status = tables[0], len(tables[0]), statuses[0]
     unmatched = pd.DataFrame(columns=["id", "only_in"])
     if other is not None:
-        table, unmatched = join_tables(*tables)
+        table, partner, unmatched = _join(tables[0], tables[1], reading.leading_zeros)
+        theirs = partner.map(statuses[1]).reindex(status.index, fill_value="")
+        status = status.where(status.isin(["failed", "rejected"]) | (theirs == ""), theirs)
         lost = total - len(table)
         notes += (
             f" Ids only in the first table: {lost:,}; in the second: {len(unmatched) - lost:,}."
@@ -65,40 +77,93 @@ def read_rows(
     return Rows(kept, total, excluded, unmatched, description)
 
 
-def _read(path: TableLike, wanted: Sequence[str]) -> pd.DataFrame:
-    table = read_table(path, wanted)
-    if optional_column(table, "corrected") and optional_column(table, "prediction"):
-        table = rename_clashes(
-            read_cohort(path), []
-        )  # corrected masks are found relative to the table
+def _read(path: TableLike, wanted: Sequence[str], reading: Reading) -> pd.DataFrame:
+    table = read_table(path, wanted, reading)
+    has = {*map(column_key, table)}
+    if {"id", "prediction"} <= has and has & {"corrected", "scan", "result_stamp"}:
+        table = rename_clashes(as_cohort(table, path), [])  # masks are found relative to the table
     if ids := optional_column(table, "id"):
         check_unique(table, ids)
     return table
 
 
-def _footer(table: pd.DataFrame) -> str:
-    lines = ", ".join(map(str, source_of(table).footer))
-    return lines and f" Lines left out as totals or notes: {lines}."
-
-
-def _take_status(tables: list[pd.DataFrame], wanted: bool) -> pd.Series:
-    """Remove how processing went from the tables, and return it for the rows of the first.
+def _take_status(tables: list[pd.DataFrame], wanted: bool) -> list[pd.Series]:
+    """Remove how processing went from the tables, and return it for each.
 
     The user's own status, which ``results.csv`` keeps as ``input_status``, gets its name back.
     """
-    status = pd.Series("", tables[0].index)
+    statuses = [pd.Series("", table.index) for table in tables]
     found = sum(column_key(own) in ("status", "input_status") for each in tables for own in each)
     if wanted and found == 1:  # the event itself, even if its values are ok and failed
-        return status
+        return statuses
     for n, table in enumerate(tables):
         if name := status_column(table):
-            cells = texts(table, name).str.lower()
-            if n:
-                ids, own = (each[find_column(each, "id")] for each in tables)
-                cells = ids.map(cells.set_axis(own)).fillna("")
-            status = status.where(status.isin(["failed", "rejected"]), cells.replace("", "ok"))
+            statuses[n] = texts(table, name).str.lower().replace("", "ok")
             tables[n] = table = table.drop(columns=name)
             theirs = optional_column(table, "input_status")
             if wanted and theirs and not optional_column(table, "input_input_status"):
                 tables[n] = table.rename(columns={theirs: "status"})
-    return status
+    return statuses
+
+
+def _join(
+    table: pd.DataFrame, other: pd.DataFrame, leading_zeros: str
+) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+    """The rows whose id is in both tables, the row of ``other`` for each, and the ids in just one.
+
+    The rows keep the order and index of ``table``. A column that both tables have must agree,
+    or else :func:`~neurovasc.tables.table.find_column` refuses it.
+    """
+    first, second = source_of(table), source_of(other)
+    name = f"{first.name} joined with {second.name}"
+    ids, other_ids = (each[find_column(each, "id")] for each in (table, other))
+    partner, doubts = _partners(ids.str.casefold(), other_ids.str.casefold()), []
+    if not leading_zeros or choose("leading_zeros", leading_zeros, {"ignore": True, "keep": False}):
+        rest = ids.drop(partner.index), other_ids.drop(partner)
+        near = _partners(
+            *(each.str.casefold().str.replace(_PADDING, "", regex=True) for each in rest)
+        )
+        partner = pd.concat([partner, near]).sort_index()
+        if len(near) and not leading_zeros:
+            doubts.append(
+                f"{name}: {len(near)} ids differ only in leading zeros, such as "
+                f"{ids[near.index[0]]!r} and {other_ids[near.iloc[0]]!r}. Set leading_zeros to "
+                "ignore if these are the same people, or to keep if they are not."
+            )
+    if partner.empty:
+        raise InputError(
+            f"{first.name} and {second.name} have no id in common: one has {listed(list(ids), 3)}, "
+            f"the other {listed(list(other_ids), 3)}. Write them alike."
+        )
+    alone = {"table": ids.drop(partner.index), "outcomes": other_ids.drop(partner)}
+    unmatched = pd.DataFrame(
+        [(text, side) for side, own in alone.items() for text in own], columns=["id", "only_in"]
+    )
+    joined = table.loc[partner.index].copy()
+    added = other.drop(columns=other_ids.name).loc[partner].set_axis(joined.index)
+    codes, marks, disputed = dict(first.codes), dict(first.marks), set()
+    for column in added:
+        own = optional_column(joined, column) or column
+        if own not in joined or (joined[own] == "").all():
+            joined[own], marks[own] = added[column], second.marks.get(column, ".")
+            codes |= {own: second.codes[column]} if column in second.codes else {}
+        elif not (added[column] == "").all() and not _agree(joined[[own]], added[[column]]):
+            disputed.add(own)
+    joined.attrs["source"] = replace(
+        first, name=name, codes=codes, marks=marks, disputed=frozenset(disputed), doubts=doubts
+    )
+    return joined, partner, unmatched
+
+
+def _partners(keys: pd.Series, other_keys: pd.Series) -> pd.Series:
+    """For each row whose key occurs once on each side, the row of the other table."""
+    keys, other_keys = (each.drop_duplicates(keep=False) for each in (keys, other_keys))
+    return keys.map(pd.Series(other_keys.index, other_keys)).dropna().astype(int)
+
+
+def _agree(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    try:
+        a, b = (numbers(each, each.columns[0]) for each in (first, second))
+    except InputError:
+        a, b = (each.iloc[:, 0].astype(str).str.casefold() for each in (first, second))
+    return a.equals(b)

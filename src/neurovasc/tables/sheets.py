@@ -1,4 +1,4 @@
-"""The cells of a CSV, Excel or SPSS file as rows of text, before any row is taken as the header."""
+"""The cells of a table's file as rows of text, before any row is taken as the header."""
 
 import csv
 import datetime
@@ -17,9 +17,13 @@ from neurovasc.errors import InputError
 
 MAX_BYTES = 200_000_000  # of the file, and of a workbook once unzipped
 MAX_CELLS = 10_000_000
+#: Up to this many different whole numbers in a column may be the codes of categories.
+HANDFUL = 7
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
-SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".sav", ".zsav")
+#: The files of SPSS, Stata and SAS, with the names of their readers in pyreadstat.
+_PACKAGES = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".xlsm", ".xls", *_PACKAGES)
 # In a tie the first wins: files with tabs or semicolons often hold commas too, as decimal marks.
 DELIMITERS = "\t;,|"
 
@@ -31,7 +35,7 @@ class Sheet:
     rows: list[tuple[int, list[str]]]
     name: str = ""
     delimiter: str = ""
-    codes: dict[str, dict[str, str]] = field(default_factory=dict)  # SPSS: column, label, code
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)  # column, label, code
 
 
 def read_sheets(path: Path) -> list[Sheet]:
@@ -42,7 +46,7 @@ def read_sheets(path: Path) -> list[Sheet]:
     if suffix not in SUFFIXES:
         raise InputError(f"{path.name}: not a known kind of table. Use {', '.join(SUFFIXES)}.")
     _check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
-    readers = {".xlsx": _xlsx, ".xlsm": _xlsx, ".xls": _xls, ".sav": _spss, ".zsav": _spss}
+    readers = {".xlsx": _xlsx, ".xlsm": _xlsx, ".xls": _xls} | dict.fromkeys(_PACKAGES, _package)
     try:
         return [sheet for sheet in readers.get(suffix, _text)(path) if sheet.rows]
     except InputError:
@@ -125,6 +129,11 @@ def _xlsx(path: Path) -> list[Sheet]:
 
     with zipfile.ZipFile(path) as archive:
         _check_size(path, sum(item.file_size for item in archive.infolist()), MAX_BYTES, "bytes")
+        if b"purl.oclc.org/ooxml" in archive.read("xl/workbook.xml"):
+            raise InputError(
+                f"{path.name}: is a 'Strict Open XML' workbook, which cannot be read. "
+                "Save it as 'Excel Workbook (.xlsx)' or CSV."
+            )
     sheets = []
     with path.open("rb") as file:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
@@ -154,18 +163,21 @@ def _xls(path: Path) -> list[Sheet]:
     ]
 
 
-def _spss(path: Path) -> list[Sheet]:
+def _package(path: Path) -> list[Sheet]:
     import pyreadstat
 
-    _, meta = pyreadstat.read_sav(str(path), metadataonly=True)
+    read = getattr(pyreadstat, f"read_{_PACKAGES[path.suffix.lower()]}")
+    _, meta = read(str(path), metadataonly=True)
     _check_size(path, (meta.number_rows or 0) * (meta.number_columns or 0), MAX_CELLS, "cells")
-    frame, meta = pyreadstat.read_sav(str(path))  # values declared missing come as NaN
-    codes = {}
-    for column, labels in meta.variable_value_labels.items():
-        used = set(frame[column].dropna())
-        # Labelled codes are categories, and must not enter a model as a quantity. 0/1 is both.
-        if used <= set(labels) and not used <= {0, 1}:
-            frame[column] = frame[column].map(labels)
-            codes[column] = {cell_text(label): cell_text(code) for code, label in labels.items()}
+    frame, meta = read(str(path))  # values declared missing come as NaN
+    frame, codes = frame.astype(object).where(frame.notna(), None).map(cell_text), {}
+    for column, given in meta.variable_value_labels.items():
+        labels = {cell_text(code): cell_text(label) for code, label in given.items()}
+        used = set(frame[column]) - {""}
+        nominal = meta.variable_measure.get(column) == "nominal" and len(used) <= HANDFUL
+        # A label or two on a scale, such as 999 for refused, do not make it a category.
+        if nominal or len(used & set(labels)) >= len(used) / 2:
+            frame[column] = frame[column].replace(labels)
+            codes[column] = {label: code for code, label in labels.items()}
     rows = itertools.chain([frame.columns], frame.itertuples(index=False))
     return [Sheet(_collect(path, enumerate(rows)), codes=codes)]
