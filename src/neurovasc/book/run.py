@@ -18,12 +18,14 @@ from neurovasc.book.parameters import read_parameters
 from neurovasc.io.output import Staging, digest, write_json
 from neurovasc.provenance import software
 from neurovasc.report.style import use_style
+from neurovasc.report.tables import for_reading
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import write_table
 
 Kind = Literal["published", "recomputed", "simulated", "yours"]
 
 _ROWS_SHOWN = 60
+_SCREEN_DPI = 130
 
 
 def start(name: str, namespace: dict[str, Any], kind: Kind = "simulated") -> "Run":
@@ -63,6 +65,13 @@ class Run:
         }
         if "cohort" in inputs:
             digests["cohort"]["masks_sha256"] = _mask_digests(parameters["cohort"])
+        #: The parameters as given, but for ``output_dir``.
+        self.parameters = parameters
+        #: The resolution of the saved PNG files.
+        self.dpi = _SCREEN_DPI
+        #: Each table as it was shown, with its caption; and each figure's caption and alt text.
+        self.tables: dict[str, tuple[pd.DataFrame, str]] = {}
+        self.figures: dict[str, tuple[str, str]] = {}
         self._record: dict[str, Any] = {
             "format": 1,
             "notebook": name,
@@ -82,17 +91,33 @@ class Run:
             html = fields.sub(lambda field: escape(field[0].format(**values)), html)
         _show(html)
 
-    def table(self, name: str, frame: pd.DataFrame, caption: str, kind: Kind | None = None) -> None:
-        """Show a table, and save it as ``<name>.csv``. A named or text index becomes a column."""
+    def html(self, html: str) -> None:
+        """Show HTML in which the user's text is escaped already."""
+        _show(html)
+
+    def table(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        caption: str,
+        kind: Kind | None = None,
+        shown: pd.DataFrame | None = None,
+    ) -> None:
+        """Show a table, and save it as ``<name>.csv``. A named or text index becomes a column.
+
+        The page gets headers in words and even decimals, or else the text cells of ``shown``.
+        """
         if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
             frame = frame.reset_index(names=[level or "item" for level in frame.index.names])
         write_table(frame, self.folder / f"{name}.csv")
         self._record["tables"].append(name)
-        if len(frame) > _ROWS_SHOWN:
-            caption += f" The first {_ROWS_SHOWN} of {len(frame)} rows; {name}.csv has all."
-        head = frame.head(_ROWS_SHOWN)
-        shown = head.loc[:, [not _paths(list(column)) for _, column in head.items()]]
-        html = shown.astype(object).map(_cell).to_html(index=False, border=0, classes="table")
+        if shown is None:
+            if len(frame) > _ROWS_SHOWN:
+                caption += f" The first {_ROWS_SHOWN} of {len(frame)} rows; {name}.csv has all."
+            head = frame.head(_ROWS_SHOWN)
+            shown = for_reading(head.loc[:, [not _paths(list(each)) for _, each in head.items()]])
+        self.tables[name] = shown, caption
+        html = shown.to_html(index=False, border=0, classes="table")
         label = _label("table", name, kind or self.kind, caption)
         _show(f'<div class="nv-table">{html}</div>', label)
         _show_note(kind or self.kind, caption)
@@ -102,11 +127,15 @@ class Run:
     ) -> None:
         """Show a figure, and save it as ``<name>.png`` and ``<name>.svg``."""
         png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=130)
-        (self.folder / f"{name}.png").write_bytes(png.getvalue())
+        figure.savefig(png, format="png", dpi=_SCREEN_DPI)
+        if self.dpi == _SCREEN_DPI:
+            (self.folder / f"{name}.png").write_bytes(png.getvalue())
+        else:
+            figure.savefig(self.folder / f"{name}.png", dpi=self.dpi)
         figure.savefig(self.folder / f"{name}.svg", metadata={"Date": None})
         plt.close(figure)
         self._record["figures"].append(name)
+        self.figures[name] = caption, alt
         bundle = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
         label = _label("figure", name, kind or self.kind, caption)
         display(bundle, raw=True, metadata={"image/png": {"alt": alt}} | label)
@@ -147,7 +176,7 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, float):
         return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
-    return str(value).replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+    return str(value)
 
 
 def _label(form: str, name: str, kind: Kind, text: str) -> dict[str, Any]:
