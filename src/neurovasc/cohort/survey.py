@@ -131,11 +131,12 @@ def _studies(path: Path) -> Iterator[Finding]:
 
 
 def _open_scan(path: Path, study: Study, chosen: list[Stack]) -> TimeSeries:
-    chosen.append(dicom.pick_scan(path, study))
-    return dicom.open_stack(path, chosen[-1])
+    equals = dicom.pick_scan(path, study)
+    chosen.append(equals[0])
+    return dicom.open_stack(path, study, equals)
 
 
 def _open_time_series(path: Path, study: Study, chosen: list[Stack]) -> TimeSeries:
     stacks = dicom.pick_time_series(path, study)
     chosen.append(stacks[0])
-    return dicom.open_stacks(path, stacks)
+    return dicom.open_stacks(path, study, stacks)

@@ -1,20 +1,25 @@
-"""Exposures and times that come from the user or from a JSON file beside the scan."""
+"""Exposures, times and other facts that come from the user or from a JSON file beside the scan."""
 
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from neurovasc.errors import InputError, Name
-from neurovasc.io.formats import stem
+from neurovasc.image import ScanSource
+from neurovasc.io.formats.dcm2niix import sidecar_of
 
 Exposures = str | Sequence[float] | None
 
 _KEYS = {
     "exposures": ("exposures", "exposure", "exposures_mas", "exposure_mas", "xrayexposure"),
     "times": ("times", "frametimesstart"),
+    "kvp": ("kvp",),
+    "type": ("imagetype",),
+    "description": ("seriesdescription",),
 }
 
 
@@ -56,8 +61,24 @@ def sidecar_times(path: Path, files: Sequence[Path], count: int) -> tuple[float,
     return None
 
 
+def sidecar_source(path: Path, file: Path, source: ScanSource) -> ScanSource:
+    """The ``source`` with the spectrum that a converter's JSON file records, if there is one."""
+    try:
+        kvp, *words = (
+            _entry(path, sidecar_of(file), key) for key in ("kvp", "type", "description")
+        )
+    except InputError:  # another program's file of the same name
+        return source
+    if not (kvp or any(words)):
+        return source
+    from neurovasc.io.dicom.kinds import name_spectral_kind  # pydicom loads only when needed
+
+    spectral = name_spectral_kind(" ".join(map(str, words)))
+    return replace(source, kvp=float(kvp) if _is_number(kvp) else None, spectral=spectral)
+
+
 def _look_up(path: Path, files: Sequence[Path], name: str) -> Any:
-    sidecars = [file.with_name(f"{stem(file)}.json") for file in files]
+    sidecars = [sidecar_of(file) for file in files]
     shared = [path / "exposures.json", path.parent / f"{path.name}.json"]
     for sidecar in shared + sidecars * (len(files) == 1) if path.is_dir() else sidecars:
         # A lone number, as dcm2niix writes for a 4D file, describes only the first time point.

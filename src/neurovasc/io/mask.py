@@ -8,6 +8,8 @@ import numpy as np
 from neurovasc.errors import InputError, Name
 from neurovasc.image import Box, Grid, Image, bounding_box, reorient, resample
 from neurovasc.io.formats import ImageLike, name_of, open_volume
+from neurovasc.io.misplaced import is_misplaced, put_right
+from neurovasc.io.scan import scan_grid
 
 
 def read_mask(path: ImageLike, grid: Grid | ImageLike | None = None) -> Image:
@@ -34,7 +36,7 @@ def read_mask(path: ImageLike, grid: Grid | ImageLike | None = None) -> Image:
     """
     name = name_of(path, "the mask")
     if grid is not None and not isinstance(grid, Grid):
-        grid = open_volume(grid, "the grid").grid
+        grid = scan_grid(grid)
     if isinstance(path, Image) and path.array.dtype == bool:
         return _place(name, path, grid, nearest=True)
     stored = _voxels(name, path)
@@ -129,6 +131,7 @@ def _is_whole(array: np.ndarray) -> bool:
 def _place(path: Name, image: Image, grid: Grid | None, *, nearest: bool) -> Image:
     if grid is None:
         return image
+    image = put_right(image, grid, path)
     turned = reorient(image, grid)
     if turned.grid.matches(grid):
         return Image(np.ascontiguousarray(turned.array), grid)
@@ -149,6 +152,8 @@ def _place(path: Name, image: Image, grid: Grid | None, *, nearest: bool) -> Ima
 
 def check_place(path: Name, own: Grid, grid: Grid) -> None:
     """Stop unless a mask's ``own`` grid has a position, and reaches a scan's ``grid``."""
+    if is_misplaced(own, grid):
+        return
     # Saved with the identity for its affine, it may still overlap the scan, in the wrong place.
     bare = np.allclose(abs(own.affine[:3]), abs(Grid.axial((1, 1, 1), 1).affine[:3]))
     elsewhere = np.linalg.norm(own.centre - grid.centre) > 0.5 * grid.spacing.min()

@@ -6,7 +6,7 @@ Arrays keep the file's own axis order, so that a mask can be written on the scan
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +14,21 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError, Name
-from neurovasc.image import Image, TimeSeries, reorient
+from neurovasc.image import Grid, Image, MisplacedSlices, TimeSeries, reorient
 from neurovasc.io.dicom.files import holds_dicom, split_key
-from neurovasc.io.exposures import Exposures, parse_exposures, sidecar_exposures, sidecar_times
+from neurovasc.io.exposures import (
+    Exposures,
+    parse_exposures,
+    sidecar_exposures,
+    sidecar_source,
+    sidecar_times,
+)
 from neurovasc.io.formats import ImageLike, is_volume_file, name_of, open_volume, stem
+from neurovasc.io.formats.dcm2niix import corrected_copy, require_corrected, require_square
 from neurovasc.io.formats.volume import VolumeFile
 from neurovasc.io.hounsfield import check_values, mark_padding, not_ct
 from neurovasc.io.limits import check_size
+from neurovasc.io.misplaced import as_itk_stacks, slices_of
 from neurovasc.io.stacking import lay_out
 
 # Axes closer to square than this cosine (about one degree) are left as the file gives them.
@@ -73,10 +81,28 @@ def open_scan(source: ImageLike, series: str | int | None = None) -> TimeSeries:
             "Give a non-contrast CT; `neurovasc vessels` takes 4D scans."
         )
     scan = _in_hounsfield(path, file)
+    if isinstance(path, Path):
+        return replace(scan, source=sidecar_source(path, files[0], scan.source))
     # An image that was read before keeps what its file said, such as that it holds contrast.
     if isinstance(source, Image) and not scan.source.corrected:
         return replace(scan, source=source.source)
     return scan
+
+
+def scan_grid(source: ImageLike, series: str | int | None = None) -> Grid:
+    """The grid that the readers give a 3D or 4D scan, from its headers. An image keeps its own."""
+    path = name_of(source, "the grid")
+    if not isinstance(path, Path) or is_volume_file(path):
+        file = open_volume(source, str(path))
+        is_ours = isinstance(source, Image | TimeSeries)
+        return file.grid if is_ours else _squared(path, file.grid, file.count, file.load).grid
+    try:
+        return open_scan(path, series).grid
+    except InputError as error:
+        try:
+            return read_time_series(path, "equal", series).grid
+        except InputError:
+            raise error from None
 
 
 def read_time_series(
@@ -113,10 +139,12 @@ def read_time_series(
     elif not isinstance(name, Path):
         result = _as_time_series(name, open_volume(path, name))
     elif files := _volume_files(name, series):
-        files = _time_points(name, files)
+        files = time_point_files(name, files)
         file = _open(name, files[0]) if len(files) == 1 else _join(name, files)
+        result = _as_time_series(name, file)
         result = replace(
-            _as_time_series(name, file),
+            result,
+            source=sidecar_source(name, files[0], result.source),
             exposures=None if given else sidecar_exposures(name, files, file.count),
             times=sidecar_times(name, files, file.count),
         )
@@ -145,15 +173,18 @@ def _volume_files(path: Path, series: str | int | None) -> list[Path]:
     if path.suffix.lower() in (".hdr", ".img") and path.with_suffix(".hdr").is_file():
         raise InputError(f"{path}: pairs of .hdr and .img are not read. Save it as one .nii file.")
     if not path.is_dir():
+        require_corrected(path)
         return [path] if is_volume_file(path) else []
     if split_key(series)[0]:  # a cohort's rows share this folder, and must not each list it
         return []
-    files = sorted(file for file in path.iterdir() if is_volume_file(file))
+    files = sorted(
+        file for file in path.iterdir() if is_volume_file(file) and not corrected_copy(file)
+    )
     # Beside DICOM, such files are masks or conversions.
     return [] if files and holds_dicom(path) else files
 
 
-def _time_points(path: Path, files: list[Path]) -> list[Path]:
+def time_point_files(path: Path, files: list[Path]) -> list[Path]:
     """The files whose names differ only in their numbers, in the order of those numbers."""
     alike = defaultdict(list)
     for file in files:
@@ -220,7 +251,9 @@ def _join(path: Path, files: list[Path]) -> VolumeFile:
             volume = open_volume(files[index])  # afresh, since some formats keep their voxels
             return np.ascontiguousarray(reorient(Image(volume.load(0), volume.grid), grid).array)
 
-    return VolumeFile(grid, len(files), load, volumes[0].itemsize)
+    return VolumeFile(
+        grid, len(files), load, volumes[0].itemsize, description=volumes[0].description
+    )
 
 
 def _in_hounsfield(path: Name, file: VolumeFile) -> TimeSeries:
@@ -235,10 +268,18 @@ def _in_hounsfield(path: Name, file: VolumeFile) -> TimeSeries:
         check_values(path, array, grid)
         return array
 
+    scan = _squared(path, grid, file.count, load)
+    if scan.source.corrected:
+        require_square(path, file.description)
+    return scan
+
+
+def _squared(path: Name, grid: Grid, count: int, load: Callable[[int], np.ndarray]) -> TimeSeries:
+    """The volumes of a file on a grid whose axes are at right angles."""
     directions = grid.affine[:3, :3] / grid.spacing
     skew = np.abs(directions.T @ directions - np.eye(3))
     if skew.max() <= _SQUARE:
-        return TimeSeries(grid, file.count, load)
+        return TimeSeries(grid, count, load)
 
     # Converters keep gantry tilt as a shear. The slices are spanned by two axes that are square.
     pairs = [skew[1, 2], skew[0, 2], skew[0, 1]]
@@ -249,12 +290,17 @@ def _in_hounsfield(path: Name, file: VolumeFile) -> TimeSeries:
             "Use the scan as it was before registration, or the DICOM files."
         )
     axis = max(square, key=lambda a: abs(directions[2, a]))
-    plane = [other for other in range(3) if other != axis]
-    corners = grid.affine[:3, 3] + np.outer(np.arange(grid.shape[axis]), grid.affine[:3, axis])
-    layout = lay_out(path, corners, grid.affine[:3, plane].T, tuple(grid.shape[a] for a in plane))
+    order = [axis, *(other for other in range(3) if other != axis)]
+    slices = grid.transpose(order)
+    corners, pixel = slices_of(slices)
+    layout = lay_out(path, corners, pixel, slices.shape[1:])
+    # ITK reads such a file by its qform, or makes its axes square.
+    assumed = [each.assumed.transpose(order) for each in grid.misplaced]
+    misplaced = [MisplacedSlices(each, corners, pixel) for each in assumed]
+    misplaced += as_itk_stacks(corners, pixel, slices.shape[1:])
     return TimeSeries(
-        layout.grid,
-        file.count,
-        lambda index: layout.apply(np.moveaxis(load(index), axis, 0)),
+        replace(layout.grid, misplaced=tuple(misplaced)),
+        count,
+        lambda index: layout.apply(load(index).transpose(order)),
         source=layout.source,
     )

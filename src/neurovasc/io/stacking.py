@@ -29,12 +29,12 @@ class Layout:
     #: For each slice, the row and column of its first pixel.
     shifts: np.ndarray
 
-    def apply(self, slices: np.ndarray) -> np.ndarray:
-        """The voxels of the grid, from the stacked slices."""
+    def apply(self, slices: np.ndarray, fill: float = PADDING) -> np.ndarray:
+        """The voxels of the grid, from the stacked slices, with ``fill`` where they end."""
         if not self.source.corrected:
             return slices
         rows, columns = slices.shape[1:]
-        result = np.full(self.grid.shape, PADDING, slices.dtype)
+        result = np.full(self.grid.shape, fill, slices.dtype)
         for plane, index in zip(result, self.planes, strict=True):
             row, column = self.shifts[index]
             plane[row : row + rows, column : column + columns] = slices[index]

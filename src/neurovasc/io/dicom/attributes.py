@@ -12,9 +12,11 @@ from math import isfinite
 from typing import Any
 
 from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.dataelem import convert_raw_data_element
 from pydicom.dataset import Dataset
 
 _BINARY = {"US": "H", "US or SS": "H", "UL": "I", "FD": "d"}
+_DAY = 86400
 
 
 @cache
@@ -73,6 +75,15 @@ class Attributes:
                 return values[0]
         return None
 
+    def items(self, keyword: str) -> list["Attributes"]:
+        """The items of a sequence; none if it is absent."""
+        element = self.elements.get(_entry(keyword)[0])
+        if element is None or not element.value:
+            return []
+        if element.is_raw:
+            element = convert_raw_data_element(element)
+        return [Attributes.of(item) for item in element.value] if element.VR == "SQ" else []
+
     def clock(self, *keywords: str) -> float | None:
         """Seconds since midnight, from a time or a date-time. The date is never read."""
         for keyword in keywords:
@@ -80,6 +91,11 @@ class Attributes:
             if found := re.match(r"(\d\d)(\d\d)(\d\d(?:\.\d+)?)?", text):
                 return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3] or 0)
         return None
+
+
+def seconds_since(clock: float | None, start: float | None) -> float:
+    """Seconds from ``start`` to ``clock``, across midnight; 0 if either is unknown."""
+    return 0.0 if clock is None or start is None else (clock - start + _DAY / 2) % _DAY - _DAY / 2
 
 
 def frames_of(dataset: Dataset, top: Attributes) -> Iterator[Attributes]:
@@ -101,7 +117,9 @@ _GROUPS = (
     "CTExposureSequence",
     "CTImageFrameTypeSequence",
     "CTReconstructionSequence",
+    "CTXRayDetailsSequence",
     "FrameContentSequence",
+    "MultienergyCTCharacteristicsSequence",
     "PixelMeasuresSequence",
     "PixelValueTransformationSequence",
     "PlaneOrientationSequence",

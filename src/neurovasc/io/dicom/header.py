@@ -13,6 +13,7 @@ from pydicom.dataset import Dataset
 
 from neurovasc.io.dicom.attributes import Attributes, frames_of
 from neurovasc.io.dicom.files import Member, looks_like_dicom
+from neurovasc.io.dicom.kinds import Contrast, contrast_of, flaw_of, spectral_kind, voltage_of
 from neurovasc.io.dicom.storage import (
     DEFLATED,
     UNCOMPRESSED,
@@ -27,15 +28,6 @@ _CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
 _USUAL_HEADER = 1 << 14
 # What tells studies apart once their UID has been removed.
 _STUDY_FACTS = ("StudyID", "AccessionNumber", "StudyDate", "PatientBirthDate", "PatientSex")
-
-# The agent is free text, in which people and anonymisers also write that there was none.
-_NO_AGENT = re.compile(
-    r"\W*(0+([.,]0+)? ?(ml|cc)?|n|n/?a|c-|-c|oral( only)?|unknown|removed|anon\w*|deidentified)?\W*"
-    r"|(no|non|none|not|nil|null|false|wo|w/o|without|plain|unenhanced|non.?(contrast|enh)\w*"
-    r"|nativ\w*|nein|keine?s?|ohne|geen|blanco|sans|aucun|sin|sem|senza)\b(?!.?ionic).*"
-)
-_NOT_A_SLICE = re.compile(r"\b(LOCALIZER|SCOUT|TOPOGRAM|SCREEN SAVE|DOSE_INFO)\b")
-_COMPUTED = re.compile(r"(?<![A-Z])(MIP|MINIP|VRT|R?CB[FV]|MTT|TTP|TTD|TMAX|SUBTRACTION|IODINE)")
 
 
 class Series(NamedTuple):
@@ -95,8 +87,9 @@ class Slice:
     thickness: float | None
     kernel: str
     kvp: float | None
+    spectral: str | None
     original: bool
-    contrast: bool
+    contrast: Contrast
     #: The exposure in mAs, as the header states it, and as tube current times time.
     exposures: tuple[float | None, float | None]
 
@@ -169,7 +162,7 @@ def _slice(
 ) -> Slice:
     kind = tags.text("FrameType", "ImageType").upper()
     number = int(tags.number("SeriesNumber") or 0)
-    description = tags.text("SeriesDescription").lower()
+    description = tags.text("SeriesDescription")
     patient, uid = _patient(tags), tags.text("SeriesInstanceUID")
     series = Series(
         _key(patient, tags.text("StudyInstanceUID") or "\n".join(map(tags.text, _STUDY_FACTS))),
@@ -178,7 +171,7 @@ def _slice(
         number,
         description,
         tags.text("FrameOfReferenceUID"),
-        _flaw(tags, kind),
+        flaw_of(tags),
     )
     order = Order(
         tags.clock("FrameAcquisitionDateTime", "AcquisitionTime", "AcquisitionDateTime"),
@@ -203,9 +196,10 @@ def _slice(
         spacing=tags.numbers("PixelSpacing"),
         thickness=tags.number("SliceThickness"),
         kernel=tags.text("ConvolutionKernel"),
-        kvp=tags.number("KVP"),
+        kvp=voltage_of(tags),
+        spectral=spectral_kind(tags),
         original=not kind.startswith("DERIVED"),
-        contrast=_has_contrast(tags),
+        contrast=contrast_of(tags),
         exposures=_exposures(tags),
     )
 
@@ -227,30 +221,6 @@ def _key(*identity: str) -> str:
     return "s" + hashlib.sha256("\n".join(identity).encode()).hexdigest()[:10]
 
 
-def _flaw(tags: Attributes, kind: str) -> str | None:
-    modality, unit = tags.text("Modality").upper(), tags.text("RescaleType").upper()
-    if _NOT_A_SLICE.search(kind):
-        return "a scout or a report"
-    if modality not in ("CT", ""):
-        known = modality in ("MR", "PT", "NM", "US", "XA", "CR", "DX", "SEG")
-        return f"{modality}, not CT" if known else "not CT"
-    palette = tags.text("PhotometricInterpretation").startswith("PAL")
-    if palette or (tags.number("SamplesPerPixel") or 1) > 1:
-        return "a colour picture, such as a perfusion map"
-    if (tags.number("BitsStored") or 16) <= 8:
-        return "an 8-bit export"
-    # Converters write US, for unspecified, on true HU.
-    if not re.search(r"^(|US|NONE|NORMALIZED|UNSPECIFIED|UNKNOWN)$|HU|H\.U|HOUN", unit):
-        return "a map in another unit than HU, such as a perfusion map"
-    if kind.startswith("DERIVED") and _COMPUTED.search(
-        f"{kind} {tags.text('SeriesDescription').upper()}"
-    ):
-        return "a projection, a subtraction or a perfusion map"
-    if (tags.number("NumberOfFrames") or 1) > 1 and "PerFrameFunctionalGroupsSequence" not in tags:
-        return "a multi-frame file without slice positions"
-    return None
-
-
 def _encoding(tags: Attributes) -> Encoding:
     signed = tags.number("PixelRepresentation") == 1
     ends = [
@@ -264,13 +234,6 @@ def _encoding(tags: Attributes) -> Encoding:
         signed,
         (min(ends), max(ends)) if ends else None,
     )
-
-
-def _has_contrast(tags: Attributes) -> bool:
-    if given := tags.text("ContrastBolusAgentAdministered"):
-        return given == "YES"
-    named = not _NO_AGENT.fullmatch(tags.text("ContrastBolusAgent").lower())
-    return named or bool(tags.number("ContrastBolusVolume"))
 
 
 def _exposures(tags: Attributes) -> tuple[float | None, float | None]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.image import TimeSeries
-from neurovasc.io.dicom.choose import choose_stack, known_kernel
+from neurovasc.image import MisplacedSlices, TimeSeries
+from neurovasc.io.dicom.choose import choose_stacks, known_kernel
 from neurovasc.io.dicom.files import split_key
 from neurovasc.io.dicom.header import Slice
 from neurovasc.io.dicom.pixels import damaged, read_slices
@@ -19,31 +19,34 @@ from neurovasc.io.dicom.time_points import (
     exposures_of,
     find_time_series,
     is_left_over,
+    left_out,
     order_in_time,
     times_of,
 )
 from neurovasc.io.hounsfield import check_values
 from neurovasc.io.limits import check_size
+from neurovasc.io.misplaced import as_itk_stacks
 from neurovasc.io.stacking import lay_out
 
 
 def open_dicom_scan(path: Path, series: str | int | None = None) -> TimeSeries:
     """The chosen 3D series, as one time point that has yet to be loaded."""
-    return open_stack(path, pick_scan(path, *_select(path, series)))
+    study, wanted = select_series(path, series)
+    return open_stack(path, study, pick_scan(path, study, wanted))
 
 
 def open_dicom_time_series(path: Path, series: str | int | None = None) -> TimeSeries:
     """The chosen time series, with the exposures and times of its headers."""
-    return open_stacks(path, pick_time_series(path, *_select(path, series)))
+    study, wanted = select_series(path, series)
+    return open_stacks(path, study, pick_time_series(path, study, wanted))
 
 
-def pick_scan(path: Path, study: Study, wanted: list[Stack] | None = None) -> Stack:
-    """The best 3D stack of the study, or of those that the user named."""
+def pick_scan(path: Path, study: Study, wanted: list[Stack] | None = None) -> list[Stack]:
+    """The best 3D stack of the study, or of those that the user named; then its equals."""
     _require_stacks(path, study)
     stacks = wanted or study.stacks
-    dynamic = {stack for found in find_time_series(study.stacks) for stack in found}
-    if still := [stack for stack in stacks if stack not in dynamic]:
-        return choose_stack(path, still)
+    if still := [stack for stack in _still(study) if stack in stacks]:
+        return choose_stacks(path, still)
     raise InputError(
         f"{path}: series {stacks[0].first.series.number} is a 4D scan, in which each position was "
         "scanned more than once, and a 3D scan is needed. Give a non-contrast CT; "
@@ -51,8 +54,14 @@ def pick_scan(path: Path, study: Study, wanted: list[Stack] | None = None) -> St
     )
 
 
+def _still(study: Study) -> list[Stack]:
+    """The stacks that belong to no time series."""
+    dynamic = {stack for found in find_time_series(study.stacks) for stack in found}
+    return [stack for stack in study.stacks if stack not in dynamic]
+
+
 def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None) -> list[Stack]:
-    """The stacks of the best time series: original, then thinnest, then with the most slices."""
+    """The stacks of the best time series: not spectral, original, thinnest, with most slices."""
     _require_stacks(path, study)
     found = [
         stacks
@@ -67,6 +76,7 @@ def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None
     best = min(
         found,
         key=lambda stacks: (
+            stacks[0].first.spectral is not None,
             not stacks[0].first.original,
             np.median(np.diff(stacks[0].heights)).round(2),
             -sum(len(stack.slices) for stack in stacks),
@@ -81,26 +91,50 @@ def pick_time_series(path: Path, study: Study, wanted: list[Stack] | None = None
     return best
 
 
-def open_stack(path: Path, stack: Stack) -> TimeSeries:
-    """A 3D stack. Where two slabs share a position, the later one's slice is kept."""
+def open_stack(path: Path, study: Study, equals: list[Stack]) -> TimeSeries:
+    """The first of what `pick_scan` gives. Where slabs overlap, the later one's slice is kept."""
+    stack, *earlier = equals
     _check(path, [stack])
     latest = [max(level, key=lambda s: [v or 0 for v in s.order]) for level in stack.levels]
-    return _assemble(path, stack, stack.name, [latest], stack.contrast)
+    scan = _assemble(path, study, stack, [latest])
+    note = (
+        f"Series {_names(earlier)} is as fit as series {stack.name}, which was used as the later "
+        "or fuller one: a repeat mostly replaces a scan with motion. `--series` takes another."
+    )
+    source = replace(
+        scan.source,
+        series=stack.name,
+        contrast=stack.contrast,
+        other_series=tuple(other.name for other in _still(study) if other is not stack),
+        notes=(note,) if earlier else (),
+    )
+    return replace(scan, source=source)
 
 
-def open_stacks(path: Path, stacks: list[Stack]) -> TimeSeries:
+def open_stacks(path: Path, study: Study, stacks: list[Stack]) -> TimeSeries:
     """The stacks of a time series."""
     _check(path, stacks)
     volumes = order_in_time(path, stacks)
     name = str(stacks[0].first.series.number)
-    result = _assemble(path, stacks[0], name, volumes, any(stack.contrast for stack in stacks))
+    result = _assemble(path, study, stacks[0], volumes)
     if result.source.gaps:
         low, high = result.source.gaps[0]
         raise InputError(
             f"{path}: series {name} has a slice missing between the positions {low:.1f} and "
             f"{high:.1f} mm, or two table positions. Export the whole series again."
         )
-    return replace(result, exposures=exposures_of(volumes), times=times_of(volumes))
+    unused = left_out(study.stacks, stacks)
+    note = (
+        f"Series {_names(unused)} lies on the same grid, but is not among the {len(volumes)} time "
+        "points: its time or its protocol is that of another scan or reconstruction."
+    )
+    contrast, notes = any(stack.contrast for stack in stacks), (note,) if unused else ()
+    source = replace(result.source, series=name, contrast=contrast, notes=notes)
+    return replace(result, exposures=exposures_of(volumes), times=times_of(volumes), source=source)
+
+
+def _names(stacks: list[Stack]) -> str:
+    return ", ".join(stack.name for stack in stacks)
 
 
 def _check(path: Path, stacks: list[Stack]) -> None:
@@ -111,19 +145,18 @@ def _check(path: Path, stacks: list[Stack]) -> None:
 
 
 def _assemble(
-    path: Path, stack: Stack, name: str, volumes: Sequence[Sequence[Slice]], contrast: bool
+    path: Path, study: Study, stack: Stack, volumes: Sequence[Sequence[Slice]]
 ) -> TimeSeries:
     corners = np.array([item.position for item in volumes[0]])
     layout = lay_out(path, corners, stack.pixel, stack.first.shape)
     check_size(path, layout.grid.shape, len(volumes))
     source = replace(
         layout.source,
-        series=name,
         kernel=known_kernel(volumes[0][0].kernel)[0],
         kvp=volumes[0][0].kvp,
         slice_thickness=min((s.thickness for s in volumes[0] if s.thickness), default=None),
         thicknesses=tuple(item.thickness or 0.0 for item in volumes[0]),
-        contrast=contrast,
+        spectral=stack.first.spectral,
     )
 
     def load(index: int) -> np.ndarray:
@@ -131,7 +164,21 @@ def _assemble(
         check_values(path, array, layout.grid)
         return layout.apply(array)
 
-    return TimeSeries(layout.grid, len(volumes), load, source=source)
+    grid = replace(layout.grid, misplaced=_misplaced(study, stack))
+    return TimeSeries(grid, len(volumes), load, source=source)
+
+
+def _misplaced(study: Study, stack: Stack) -> tuple[MisplacedSlices, ...]:
+    """Where ITK puts each stack in the frame, since a mask may have been drawn on any of them."""
+    frame = stack.first.series.frame_of_reference
+    found: dict[tuple, list[MisplacedSlices]] = {}
+    for each in [stack, *study.stacks]:
+        if each.first.series.frame_of_reference == frame:
+            corners = tuple(level[0].position for level in each.levels)
+            key = corners, each.first.orientation, each.first.spacing, each.first.shape
+            if key not in found:
+                found[key] = as_itk_stacks(np.array(corners), each.pixel, each.first.shape)
+    return tuple(slices for both in found.values() for slices in both)
 
 
 def studies_in(path: Path, key: str = "") -> list[Study]:
@@ -155,7 +202,7 @@ def studies_in(path: Path, key: str = "") -> list[Study]:
     return found or studies[:1]
 
 
-def _select(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | None]:
+def select_series(path: Path, series: str | int | None) -> tuple[Study, list[Stack] | None]:
     """The study, and the stacks that ``series`` names.
 
     That is a number or a UID. `inspect` may put a study's key in front (``s1a2b3c4d5e-2``), and

@@ -12,8 +12,10 @@ from typing import TypeVar
 import numpy as np
 
 from neurovasc.errors import InputError
+from neurovasc.image import CONVENTIONAL, name_spectrum
 from neurovasc.io.dicom.files import Member
 from neurovasc.io.dicom.header import Slice
+from neurovasc.io.dicom.kinds import Contrast
 from neurovasc.io.dicom.pixels import read_slices
 
 T = TypeVar("T")
@@ -77,7 +79,13 @@ class Stack:
 
     @property
     def contrast(self) -> bool:
-        return any(item.contrast for item in self.slices)
+        """Whether the attributes record contrast."""
+        return any(item.contrast is Contrast.RECORDED for item in self.slices)
+
+    @property
+    def spectrum(self) -> str:
+        """As `ScanSource.spectrum`, but conventional where the header does not say."""
+        return name_spectrum(self.first.kvp, self.first.spectral) or CONVENTIONAL
 
 
 @dataclass(eq=False, repr=False)
@@ -166,8 +174,12 @@ def _without_copies(path: Path, slices: list[Slice], sizes: Counter[str]) -> lis
 
 
 def _apart_from_uids(s: Slice) -> Hashable:
-    series = s.series.description, s.kernel, s.thickness, s.original, s.contrast
-    return s.position, s.order, s.shape, series
+    return s.position, s.order, s.shape, s.series.description, s.contrast, reconstruction_of(s)
+
+
+def reconstruction_of(item: Slice) -> Hashable:
+    """What differs between images that may share a series and a position, but are not alike."""
+    return item.kernel, item.thickness, item.original, item.kvp, item.spectral
 
 
 def _once(path: Path, stack: Stack) -> Stack:
@@ -192,9 +204,7 @@ def _separate(stack: Stack) -> list[Stack]:
     twice = max(map(len, stack.levels)) == 2
     parts = [
         Stack(part)
-        for part in group(
-            stack.slices, lambda s: (s.kernel, s.thickness, s.original, twice and s.contrast)
-        )
+        for part in group(stack.slices, lambda s: (reconstruction_of(s), twice and s.contrast))
     ]
     for one, other in combinations([part.heights for part in parts if len(part.levels) > 1], 2):
         shared = min(one[-1], other[-1]) - max(one[0], other[0])

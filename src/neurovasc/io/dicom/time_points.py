@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
+from neurovasc.io.dicom.attributes import seconds_since
 from neurovasc.io.dicom.header import Slice
-from neurovasc.io.dicom.stacks import Stack, group, parallel
+from neurovasc.io.dicom.stacks import Stack, group, parallel, reconstruction_of
 
-_DAY = 86400
-# Series further apart than this belong to different injections.
+# After a pause this long come late time points, or another injection.
 _PAUSE_S = 150
+# A scan that comes this long after the last time point is no part of the series.
+_LATEST_S = 600
 
 
 def find_time_series(stacks: list[Stack]) -> list[list[Stack]]:
@@ -21,7 +23,7 @@ def find_time_series(stacks: list[Stack]) -> list[list[Stack]]:
     found = []
     for firsts in parallel(list(owner)):
         for alike in group(firsts, _protocol):
-            for burst in _bursts([owner[first] for first in alike]):
+            for burst in _join_late_points(_bursts([owner[first] for first in alike])):
                 found += _series_in(burst)
     return found
 
@@ -36,18 +38,15 @@ def is_left_over(item: Slice, stack: Stack) -> bool:
 
 def _protocol(item: Slice) -> tuple:
     # Descriptions of time points may differ in their number or time.
-    words = re.sub(r"[\W\d_]+", "", item.series.description)
-    return item.kernel, item.thickness, item.original, words
-
-
-def _since(clock: float | None, start: float | None) -> float:
-    """Seconds from ``start`` to ``clock``, across midnight. Anonymisers spoil dates."""
-    return 0.0 if clock is None or start is None else (clock - start + _DAY / 2) % _DAY - _DAY / 2
+    words = re.sub(r"[\W\d_]+", "", item.series.description.lower())
+    return reconstruction_of(item), words
 
 
 def _bursts(stacks: list[Stack]) -> list[list[Stack]]:
     start = stacks[0].first.order.acquired
-    times = {stack: [_since(s.order.acquired, start) for s in stack.slices] for stack in stacks}
+    times = {
+        stack: [seconds_since(s.order.acquired, start) for s in stack.slices] for stack in stacks
+    }
     bursts: list[list[Stack]] = []
     end = -np.inf
     for stack in sorted(stacks, key=lambda stack: min(times[stack])):
@@ -56,6 +55,43 @@ def _bursts(stacks: list[Stack]) -> list[list[Stack]]:
         bursts[-1].append(stack)
         end = max(end, *times[stack])
     return bursts
+
+
+def _join_late_points(bursts: list[list[Stack]]) -> list[list[Stack]]:
+    """Join to a time series the few time points that follow it after a pause.
+
+    Another injection shows by being scanned about as often as the first.
+    """
+    joined = bursts[:1]
+    for burst in bursts[1:]:
+        before = joined[-1]
+        last = [item.order.acquired for item in before[-1].slices]
+        pause = min(seconds_since(burst[0].first.order.acquired, clock) for clock in last)
+        counts = [sum(stack.repeats for stack in stacks) for stacks in (before, burst)]
+        is_late = (
+            pause < _LATEST_S
+            and 2 * counts[1] < counts[0]
+            and all(_same_place(stack, before[0]) for stack in burst)
+            and _series_in(before)
+        )
+        if is_late:
+            joined[-1] = before + burst
+        else:
+            joined.append(burst)
+    return joined
+
+
+def left_out(stacks: list[Stack], chosen: list[Stack]) -> list[Stack]:
+    """The stacks that could pass for further time points of the ``chosen`` ones."""
+    first = chosen[0].first
+    return [
+        stack
+        for stack in stacks
+        if stack not in chosen
+        and (stack.first.kernel, stack.first.thickness) == (first.kernel, first.thickness)
+        and len(parallel([stack.first, first])) == 1
+        and _same_place(stack, chosen[0])
+    ]
 
 
 def _series_in(stacks: list[Stack]) -> list[list[Stack]]:
@@ -82,7 +118,9 @@ def _reconstructions(stacks: list[Stack]) -> list[list[Stack]]:
     """
     zero = stacks[0].first.order.acquired
     twins = group(stacks, lambda stack: (_start(stack), round(stack.heights[0])))
-    twins.sort(key=lambda same: (_since(same[0].first.order.acquired, zero), _start(same[0])))
+    twins.sort(
+        key=lambda same: (seconds_since(same[0].first.order.acquired, zero), _start(same[0]))
+    )
     numbers = [stack.first.series.number for same in twins for stack in same]
     if numbers == sorted(numbers):
         return [stacks]
@@ -117,8 +155,8 @@ def order_in_time(path: Path, stacks: list[Stack]) -> list[tuple[Slice, ...]]:
 
     def moment(item: Slice) -> tuple[float, ...]:
         order = item.order._replace(
-            acquired=_since(item.order.acquired, zero.acquired),
-            content=_since(item.order.content, zero.content),
+            acquired=seconds_since(item.order.acquired, zero.acquired),
+            content=seconds_since(item.order.content, zero.content),
         )
         return tuple(value or 0 for value in order)
 
@@ -134,7 +172,7 @@ def order_in_time(path: Path, stacks: list[Stack]) -> list[tuple[Slice, ...]]:
     volumes = list(zip(*ordered, strict=True))
 
     owner = {item: stack for stack in stacks for item in stack.slices}
-    times = np.array([[_since(s.order.acquired, zero.acquired) for s in v] for v in volumes])
+    times = np.array([[seconds_since(s.order.acquired, zero.acquired) for s in v] for v in volumes])
     numbers = np.array([[item.order.acquisition or 0 for item in volume] for volume in volumes])
     mixed = any(len({owner[item] for item in volume}) > 1 for volume in volumes)
     if mixed or _alternates(times if np.ptp(times) else numbers):
@@ -170,7 +208,9 @@ def exposures_of(volumes: list[tuple[Slice, ...]]) -> tuple[float, ...] | None:
 def times_of(volumes: list[tuple[Slice, ...]]) -> tuple[float, ...] | None:
     """Seconds since the first time point, if the acquisition times tell them apart."""
     start = volumes[0][0].order.acquired
-    times = [float(np.mean([_since(item.order.acquired, start) for item in v])) for v in volumes]
+    times = [
+        float(np.mean([seconds_since(item.order.acquired, start) for item in v])) for v in volumes
+    ]
     if all(later > earlier for earlier, later in pairwise(times)):
         return tuple(round(time - times[0], 6) for time in times)
     return None

@@ -24,6 +24,8 @@ class VolumeFile:
     itemsize: int
     #: The layer and label value (0 for any) of each segment of a 3D Slicer segmentation.
     segments: list[tuple[int, int]] = field(default_factory=list)
+    #: The free text of a NIfTI header, by which a converter is known. It may name the patient.
+    description: str = field(default="", repr=False)
 
 
 def rescale(array: np.ndarray, slope: float, intercept: float) -> np.ndarray:
