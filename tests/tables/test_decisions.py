@@ -36,7 +36,6 @@ def test_failed_and_rejected_rows_are_counted(table, tmp_path):
     kept, excluded = usable_rows(table, path)
     assert list(kept["id"]) == ["b", "d"]
     assert excluded == {FAILED: 1, REJECTED: 1}
-    assert "Kept 2 of 4" in describe_quality(kept, excluded)
     assert "without a decision: 1" in describe_quality(kept, excluded)
 
 

@@ -1,22 +1,22 @@
 """Walk a cohort for an evaluation, one scan at a time, and account for every row."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError, describe_failure
 from neurovasc.image import Image
 from neurovasc.io.mask import read_mask
+from neurovasc.io.results import read_result
 from neurovasc.io.scan import read_scan
 from neurovasc.progress import track
 from neurovasc.tables import decisions as quality
 from neurovasc.tables.cohort import rename_clashes
-from neurovasc.tables.decisions import read_decisions, status_column, usable_rows
+from neurovasc.tables.decisions import apply_decisions, status_column
 from neurovasc.tables.table import TableLike
 
 T = TypeVar("T")
@@ -44,6 +44,8 @@ class Case:
     index: int
     row: pd.Series
     status: str
+    #: Makes the prediction, where a correction has changed it from what its file holds.
+    make_prediction: Callable[[], Image] | None = None
 
     def has(self, column: str) -> bool:
         """Whether the row names a file in that column."""
@@ -51,16 +53,18 @@ class Case:
 
     @property
     def corrected(self) -> bool:
-        """Whether a corrected mask has taken the place of the prediction."""
-        return self.row.get("prediction") != self.row.get("uncorrected")
+        """Whether the prediction is a corrected mask, or has had lesions removed."""
+        replaced = self.row.get("prediction") != self.row.get("uncorrected")
+        return replaced or self.make_prediction is not None
 
-    def read(self, column: str, reader: Callable[[Path], Image] = read_mask) -> Image:
+    def read(self, column: str, reader: Callable[[Any], Image] = read_mask) -> Image:
         """The file of a column. An error names the column, for folder names may name patients."""
         if not self.has(column):
             raise InputError(f"{column}: the cell is empty. Name a file.")
         path = self.row[column]
         try:
-            return reader(path)
+            make = self.make_prediction if column == "prediction" else None
+            return reader(make() if make else path)
         except InputError as error:
             raise InputError(describe_failure(error, {column: path})) from None
 
@@ -79,15 +83,13 @@ class Cases:
     def __init__(
         self, table: pd.DataFrame, decisions: TableLike | None = None, *, predicted: bool = True
     ) -> None:
-        processed = usable_rows(table)[0].index
-        kept = usable_rows(table, decisions)[0]
-        self._verdicts = None if decisions is None else read_decisions(decisions)
+        self._quality = apply_decisions(table, decisions)
+        self._decided = decisions is not None
         #: The user's rows, with corrected masks in place.
-        self.table = pd.concat([kept, table.drop(kept.index)]).loc[table.index]
-        self.table.attrs = table.attrs
-        self.status = pd.Series(FAILED, table.index)
-        self.status[processed] = REJECTED
-        self.status[kept.index] = OK
+        self.table = self._quality.table
+        self.status = pd.Series(OK, table.index)
+        self.status[self._quality.failed] = FAILED
+        self.status[self._quality.rejected] = REJECTED
         self.reason = pd.Series("", table.index)
         if "reason" in table:
             self.reason = table["reason"].astype(str).where(self.status == FAILED, "")
@@ -95,7 +97,8 @@ class Cases:
         if predicted:
             absent = (self.status == OK) & self.table["prediction"].isna()
             self.status[absent], self.reason[absent] = FAILED, "No prediction is named."
-            self.status[self._own.map(_was_trained_on).astype(bool)] = TRAINED_ON
+            trained_on = [read_result(path).get("trained_on", False) for path in self._own]
+            self.status[trained_on] = TRAINED_ON
         self.status[table["reference"].isna()] = UNANNOTATED
 
     def score(
@@ -134,7 +137,11 @@ class Cases:
         """The row of the table's ``index``."""
         row = self.table.loc[index].copy()
         row["uncorrected"] = self._own[index]
-        return Case(index, row, self.status[index])
+        correction = self._quality.corrections.get(index)
+        in_place = correction and correction.path in (None, row.get("prediction"))
+        return Case(
+            index, row, self.status[index], correction.mask if correction and in_place else None
+        )
 
     def count(self, *statuses: str) -> int:
         """The number of rows with any of these statuses."""
@@ -175,13 +182,13 @@ class Cases:
         ok = self.table[self.status == OK]
         reasons = "".join(f"; {count:,} {why}" for why, count in self.left_out().items())
         sentences = [f"Scans evaluated: {len(ok):,} of {len(self.table):,}{reasons}."]
-        if self._verdicts is None:
+        if not self._decided:
             sentences.append("No quality-control decisions were given, so none is rejected.")
-        elif n := (~ok["id"].isin(self._verdicts.query("decision != ''")["id"])).sum():
-            sentences.append(f"Kept without a quality-control decision: {n:,}.")
-        if "prediction" in ok and (n := sum(self.case(index).corrected for index in ok.index)):
+        sentences += [f"{remark}: {n:,}." for remark, n in self._quality.remarks.items()]
+        changed = ok.index.intersection(list(self._quality.corrections))
+        if "prediction" in ok and (n := sum(self.case(index).corrected for index in changed)):
             sentences.append(
-                f"Predictions replaced by a corrected mask: {n:,}. Their scores are those of the "
+                f"Predictions that a person corrected: {n:,}. Their scores are those of the "
                 "method and its corrector together."
             )
         if "region" in ok and 0 < (n := ok["region"].isna().sum()) < len(ok):
@@ -205,11 +212,3 @@ class Cases:
 
     def _head(self) -> pd.DataFrame:
         return pd.DataFrame({"id": self.table["id"], "status": self.status, "reason": self.reason})
-
-
-def _was_trained_on(prediction: Path | None) -> bool:
-    """Whether the ``result.json`` beside a method's mask says that its model knows the scan."""
-    if not isinstance(prediction, Path) or prediction.name != "mask.nii.gz":
-        return False
-    result = prediction.with_name("result.json")
-    return result.is_file() and json.loads(result.read_bytes()).get("trained_on", False)

@@ -1,43 +1,91 @@
 """Quality control's verdicts, and the rows of a cohort that an analysis may use."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
+from neurovasc.io.results import STAMP, read_result
+from neurovasc.progress import track
 from neurovasc.tables.cohort import read_cohort
-from neurovasc.tables.table import TableLike, cell_error, numbers, optional_column, source_of, texts
+from neurovasc.tables.corrections import Correction, correct_mask, remove_lesions
+from neurovasc.tables.table import (
+    TableLike,
+    cell_error,
+    column_key,
+    listed,
+    numbers,
+    optional_column,
+    source_of,
+    texts,
+)
 
 FAILED, REJECTED = "failed to process", "rejected in quality control"
 
-_SPELLINGS = {
+#: How a decision may be written, in lower case. The quality-control page reads by it too.
+SPELLINGS = {
     "": "",
     **dict.fromkeys(["accept", "accepted"], "accept"),
     **dict.fromkeys(["reject", "rejected"], "reject"),
 }
 #: What a ``status`` can be in a table of results.
 _STATUSES = {"ok", "failed", "rejected", "unannotated", "unusable", "trained on", ""}
-_SIDES = ("left_mm3", "right_mm3")
-#: The columns that a corrected mask replaces.
-VOLUMES = ("volume_mm3", *_SIDES)
+#: The measures that a correction gives anew, and that ``corrected_<name>`` may state.
+MEASURES = ("volume_mm3", "left_mm3", "right_mm3", "present", "agatston")
+#: All the columns that follow from a mask. Those of arteries and veins become missing values.
+VOLUMES = (
+    *MEASURES,
+    *("artery_mm3", "vein_mm3", "left_artery_mm3", "right_artery_mm3"),
+    *("left_delay_s", "right_delay_s", "delay_difference_s"),
+)
+#: A cell of ``removed``: the numbers of lesions, with spaces between them.
+REMOVED = r"(\d+( +\d+)*)?"
+
+
+@dataclass(frozen=True)
+class Quality:
+    """A table after quality control, with all its rows."""
+
+    #: The rows, with the corrections in place.
+    table: pd.DataFrame
+    failed: pd.Series
+    rejected: pd.Series
+    #: By the table's index.
+    corrections: dict[Any, Correction]
+    #: How many scans each remark applies to.
+    remarks: dict[str, int]
 
 
 def read_decisions(path: TableLike) -> pd.DataFrame:
-    """A table with ``id`` and ``decision`` (accept, reject or empty), ``corrected``, or both."""
+    """A table with ``id``, and any of ``decision`` (accept or reject), ``corrected``, ``removed``.
+
+    The result always has ``decision``, ``removed`` and ``result_stamp``, empty where not given.
+    """
     table = read_cohort(path)
-    if name := optional_column(table, "decision"):
-        spelt = texts(table, name).str.lower()
-        if (unknown := ~spelt.isin(_SPELLINGS)).any():
-            problem = "is neither accept nor reject. Write one of the two, or leave it empty."
-            raise cell_error(table, name, unknown.idxmax(), problem)
-        return table.drop(columns=name).assign(decision=spelt.map(_SPELLINGS))
-    if "corrected" not in table:
+    if not any(optional_column(table, name) for name in ("decision", "corrected", "removed")):
         raise InputError(
             f"{source_of(table).name}: has no decision column and no corrected column. "
             "Name the file that the quality-control page saved."
         )
-    return table.assign(decision="")
+    decision, removed = _cells(table, "decision").str.lower(), _cells(table, "removed")
+    checks = {
+        "decision": (
+            decision.isin(SPELLINGS),
+            "is neither accept nor reject. Write one of the two",
+        ),
+        "removed": (removed.str.fullmatch(REMOVED), "is no list of lesions. Write one such as 2 5"),
+    }
+    for name, (valid, problem) in checks.items():
+        if not valid.all():
+            column = optional_column(table, name) or name
+            raise cell_error(table, column, valid.idxmin(), f"{problem}, or leave it empty.")
+    own = {"decision": decision.map(SPELLINGS), "removed": removed, STAMP: _cells(table, STAMP)}
+    return table.drop(columns=[c for name in own if (c := optional_column(table, name))]).assign(
+        **own
+    )
 
 
 def status_column(table: pd.DataFrame) -> str | None:
@@ -50,58 +98,78 @@ def status_column(table: pd.DataFrame) -> str | None:
 def usable_rows(
     table: pd.DataFrame, decisions: TableLike | None = None, *, correct: bool = True
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows that were neither failed nor rejected, and how many left for each reason.
+    """The rows that :func:`apply_decisions` keeps, and how many left for each reason.
 
-    A ``corrected`` mask (a ``Path``), named in either table, brings its row back and replaces its
-    ``prediction`` and volumes. If that mask is also the row's ``reference``, the prediction stays
-    the model's own, or the mask would be scored against itself. Scans without a decision are
-    kept. The rows keep their index, and :func:`describe_quality` puts what happened into words.
-    Without ``correct``, corrected masks are only counted.
+    The rows keep their index, and :func:`describe_quality` puts what happened into words.
     """
-    verdict, corrections = pd.Series("", table.index), _corrections(table)
-    if decisions is not None:
-        saved = _lined_up(read_decisions(decisions), table)
-        verdict = saved["decision"].fillna("")
-        corrections |= _corrections(saved)
-    unused, corrections = (0, corrections) if correct else (len(corrections), {})
-
-    corrected = table.index.isin(list(corrections))
-    status = status_column(table)
-    before = texts(table, status).str.lower() if status else pd.Series("", table.index)
-    # An evaluation's cases.csv carries the volumes of the scans that it was told to reject.
-    failed, verdict = before == "failed", verdict.mask(before == "rejected", "reject")
-    table = _apply(table, corrections) if corrections else table.copy()
-    if status:
-        table.loc[failed & corrected, status] = "ok"
-    if status and "reason" in table:
-        table.loc[failed & corrected, "reason"] = ""
-    failed &= ~corrected
-    rejected = (verdict == "reject") & ~corrected & ~failed
-
-    kept = table[~failed & ~rejected].copy()
-    undecided = (verdict == "") & ~corrected & ~failed
-    kept.attrs["quality"] = (
-        len(corrections),
-        unused,
-        0 if decisions is None else int(undecided.sum()),
-    )
-    counts = {FAILED: int(failed.sum()), REJECTED: int(rejected.sum())}
+    quality = apply_decisions(table, decisions, correct=correct)
+    kept = quality.table[~quality.failed & ~quality.rejected].copy()
+    kept.attrs["quality"] = quality.remarks
+    counts = {FAILED: int(quality.failed.sum()), REJECTED: int(quality.rejected.sum())}
     return kept, {reason: count for reason, count in counts.items() if count}
 
 
+def apply_decisions(
+    table: pd.DataFrame, decisions: TableLike | None = None, *, correct: bool = True
+) -> Quality:
+    """Mark the failed and the rejected rows, and put corrections in place.
+
+    A ``corrected`` mask (a ``Path``), named in either table, brings its row back and replaces its
+    ``prediction`` and measures. If that mask is also the row's ``reference``, the prediction stays
+    the model's own, or the mask would be scored against itself. Lesions that were ``removed``
+    leave the measures of any other row. Scans without a decision are kept. Without ``correct``,
+    corrections are only counted. Decisions that do not fit their rows raise an ``InputError``.
+    """
+    status = status_column(table)
+    before = texts(table, status).str.lower() if status else pd.Series("", table.index)
+    saved = pd.DataFrame("", table.index, ["decision", "removed", STAMP])
+    if decisions is not None:
+        saved = _lined_up(read_decisions(decisions), table)
+    masks = _corrected_masks(table) | _corrected_masks(saved)
+    has_mask = pd.Series(table.index.isin(list(masks)), table.index)
+    decided = (saved["decision"] != "") | (saved["removed"] != "")
+    to_check = (decided | saved.index.isin(list(_corrected_masks(saved)))) & (before != "failed")
+    unchecked = _check_stamps(table, saved[to_check])
+
+    # An evaluation's cases.csv carries the volumes of the scans that it was told to reject.
+    rejected = (saved["decision"] == "reject") | (before == "rejected")
+    restored = has_mask & correct
+    failed = (before == "failed") & ~restored
+    rejected &= ~restored & ~failed
+    trimmed = saved[(saved["removed"] != "") & ~has_mask & ~failed & ~rejected]
+    corrections = _make_corrections(table, masks, trimmed) if correct else {}
+
+    table = _with_corrections(table, corrections)
+    if status:
+        recovered = (before == "failed") & restored
+        table.loc[recovered, status] = "ok"
+        if "reason" in table:
+            table.loc[recovered, "reason"] = ""
+    undecided = (saved["decision"] == "") & ~restored & ~failed & ~rejected
+    remarks = {
+        "Kept with a corrected mask": restored.sum(),
+        "Corrected masks that could not be checked against their scans": sum(
+            not correction.checked for correction in corrections.values()
+        ),
+        "Kept with lesions removed": correct * len(trimmed),
+        "Corrections not applied, as no measure of the masks is analysed": (
+            0 if correct else len(masks) + len(trimmed)
+        ),
+        f"Decisions matched by id alone, for want of a {STAMP}": unchecked,
+        "Kept without a decision": 0 if decisions is None else undecided.sum(),
+    }
+    remarks = {remark: int(count) for remark, count in remarks.items() if count}
+    return Quality(table, failed, rejected, corrections, remarks)
+
+
 def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
-    """A sentence or two on what :func:`usable_rows` left out and changed."""
-    total = len(kept) + sum(excluded.values())
-    reasons = "".join(f"; {count:,} {reason}" for reason, count in excluded.items())
-    text = f"Kept {len(kept):,} of {total:,} rows{reasons}."
-    corrected, unused, undecided = kept.attrs.get("quality", (0, 0, 0))
-    if corrected:
-        text += f" Kept with a corrected mask: {corrected:,}."
-    if unused:
-        text += f" Corrected masks not applied, as volume_mm3 is not analysed: {unused:,}."
-    if undecided:
-        text += f" Kept without a decision: {undecided:,}."
-    return text
+    """Sentences on what :func:`usable_rows` changed or could not check, if anything."""
+    return " ".join(f"{remark}: {n:,}." for remark, n in kept.attrs.get("quality", {}).items())
+
+
+def _cells(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as text; empty if the table lacks it."""
+    return texts(table, column) if optional_column(table, column) else pd.Series("", table.index)
 
 
 def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -120,37 +188,86 @@ def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"{file}: names none of the table's ids. Name the decisions for this cohort."
         )
-    return saved.reindex(ids).set_axis(table.index)
+    saved = saved.reindex(ids).set_axis(table.index).assign(id=ids)
+    return saved.fillna(dict.fromkeys(["decision", "removed", STAMP], ""))
 
 
-def _corrections(table: pd.DataFrame) -> dict[object, tuple[Path, list[float]]]:
-    """By row: the corrected mask, and the volumes that the annotation tool gave its sides."""
-    sides = pd.DataFrame(np.nan, table.index, _SIDES)
-    for name in _SIDES:
-        if f"corrected_{name}" in table:
-            sides[name] = numbers(table, f"corrected_{name}")
-    masks = table.get("corrected", {}).items()
-    return {row: (path, sides.loc[row].tolist()) for row, path in masks if isinstance(path, Path)}
+def _check_stamps(table: pd.DataFrame, saved: pd.DataFrame) -> int:
+    """Stop unless each decision was made on its row's result. Returns how many cannot tell."""
+    stamps, predictions = _cells(table, STAMP), table.get("prediction", {})
+    misfits, unchecked = [], 0
+    for row, stamp in saved[STAMP].items():
+        # The folder may have been run again since this table was copied, so both must agree.
+        current = {stamps[row], stamp and read_result(predictions.get(row)).get(STAMP, "")} - {""}
+        if not stamp or not current:
+            unchecked += 1
+        elif current != {stamp}:
+            misfits.append(saved.at[row, "id"])
+    if misfits:
+        raise InputError(
+            f"{source_of(saved).name}: the decisions on {listed(misfits, 50)} were made on other "
+            "results. The scan with that id, or its mask, has changed since. Load the file in this "
+            "run's quality.html, look at those scans again, and save it."
+        )
+    return unchecked
 
 
-def _apply(
-    table: pd.DataFrame, corrections: dict[object, tuple[Path, list[float]]]
-) -> pd.DataFrame:
-    from neurovasc.io.mask import read_mask  # statistics without corrections need no image library
+def _corrected_masks(table: pd.DataFrame) -> dict[Any, tuple[Path, dict[str, float]]]:
+    """By row: the corrected mask, and the measures that are stated for it."""
+    paths = {row: at for row, at in table.get("corrected", {}).items() if isinstance(at, Path)}
+    stated = _stated(table.loc[list(paths)])
+    return {row: (path, stated[row]) for row, path in paths.items()}
 
-    own = {name: optional_column(table, name) for name in VOLUMES}
-    volumes = {name: numbers(table, name) for name in own.values() if name}
-    table = table.assign(**volumes, corrected=None)
-    for row, (path, sides) in corrections.items():
-        table.at[row, "corrected"] = path
-        if "prediction" in table and table.get("reference", {}).get(row) != path:
+
+def _stated(table: pd.DataFrame) -> dict[Any, dict[str, float]]:
+    """By row: the numbers in the ``corrected_<measure>`` columns."""
+    names = [name for name in MEASURES if name != "present" and f"corrected_{name}" in table]
+    values = pd.DataFrame({n: numbers(table, f"corrected_{n}") for n in names}, table.index)
+    return {row: cells.dropna().to_dict() for row, cells in values.iterrows()}
+
+
+def _make_corrections(
+    table: pd.DataFrame, masks: dict[Any, tuple[Path, dict[str, float]]], trimmed: pd.DataFrame
+) -> dict[Any, Correction]:
+    """Measure every correction, and stop once with all those that do not fit."""
+    corrections, problems, stated = {}, [], _stated(trimmed)
+    rows = [*masks, *trimmed.index]
+    for row in track(rows, "Corrections") if rows else []:
+        cells = table.loc[row].rename(column_key).to_dict()
+        try:
+            if row in masks:
+                corrections[row] = correct_mask(cells, *masks[row])
+            else:
+                removed = [int(number) for number in trimmed.at[row, "removed"].split()]
+                corrections[row] = remove_lesions(cells, removed, stated[row])
+        except InputError as error:
+            problems.append(f"id {str(cells.get('id', row))!r}: {error}")
+    if problems:
+        raise InputError(
+            f"Corrections that do not fit their scans: {len(problems)}. Mend or clear their cells "
+            "of corrected or removed.\n" + "\n".join(problems[:50])
+        )
+    return corrections
+
+
+def _with_corrections(table: pd.DataFrame, corrections: dict[Any, Correction]) -> pd.DataFrame:
+    if not corrections:
+        return table.copy()
+    own = {name: column for name in VOLUMES if (column := optional_column(table, name))}
+    present = own.pop("present", None)
+    table = table.assign(**{name: numbers(table, name) for name in own.values()})
+    if any(correction.path for correction in corrections.values()):
+        paths = [corrections[row].path if row in corrections else None for row in table.index]
+        table["corrected"] = pd.Series(paths, table.index, object)
+    if present:
+        table[present] = texts(table, present)
+        spelt = ("0", "1") if table[present].isin(["0", "1"]).any() else ("False", "True")
+    for row, correction in corrections.items():
+        path = correction.path
+        if path and "prediction" in table and table.get("reference", {}).get(row) != path:
             table.at[row, "prediction"] = path
-        if volumes:
-            volume = read_mask(path).volume
-            # The sides are known only while the mask is as the annotation tool left it.
-            known = np.isclose(sum(sides), volume, rtol=1e-4, atol=0.01)
-            values = [volume, *(sides if known else [np.nan] * 2)]
-            for name, value in zip(own.values(), values, strict=True):
-                if name:
-                    table.at[row, name] = value
+        for name, column in own.items():
+            table.at[row, column] = correction.values.get(name, np.nan)
+        if present:
+            table.at[row, present] = spelt[correction.values["present"]]
     return table

@@ -1,0 +1,151 @@
+"""What a person changed in a result: a mask drawn in its place, or lesions removed from it."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurovasc.errors import InputError
+from neurovasc.image import Grid, Image, bounding_box, reorient
+from neurovasc.io.mask import read_mask
+from neurovasc.io.results import STAMP, read_result, sample_digest
+from neurovasc.io.scan import read_scan
+from neurovasc.metrics.calcium import (
+    CALCIUM_HU,
+    is_left,
+    number_lesions,
+    split_lesions,
+    total_calcium,
+)
+
+_CALCIUM = ("left_mm3", "right_mm3", "present", "agatston")
+# The least share of a corrected mask that must be calcium in its scan, and the least share of
+# the smaller of two vessel masks that they must have in common. Another head's mask has far less.
+_LEAST_CALCIUM, _LEAST_SHARED = 0.5, 0.25
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A result as a person left it."""
+
+    #: The new measures by column. Those that it lacks are unknown.
+    values: dict[str, Any]
+    #: The file of a corrected mask; None where lesions were removed.
+    path: Path | None = None
+    #: Makes the mask, where no file holds it as it counts.
+    mask: Callable[[], Image] | None = None
+    #: Whether it was seen to belong to the row's scan.
+    checked: bool = True
+
+
+def correct_mask(row: Mapping[str, Any], path: Path, stated: dict[str, float]) -> Correction:
+    """Measure a corrected mask, and stop unless it belongs to the ``row``'s scan.
+
+    ``stated`` has the measures that the annotation window gave it. They stand in for what cannot
+    be measured here, as long as the mask is as the window left it.
+    """
+    result = read_result(row.get("prediction"))
+    is_calcium = any(name in columns for name in _CALCIUM for columns in (row, result, stated))
+    make, values, frame = None, {}, result.get("head_frame")
+    scan = _scan_of(row) if is_calcium else None
+    # The method's own mask lies on the scan's grid, so it can stand in for the scan.
+    own = read_mask(row["prediction"]) if result and scan is None else None
+    like = scan or own
+    mask = read_mask(path, like and like.grid)
+    if scan:
+        mask = _calcium_in(scan, mask, path)
+        make = partial(_from_voxels, mask.grid, np.flatnonzero(mask.array))
+        lesions = split_lesions(scan, mask, frame or np.eye(4)).table  # the score needs no sides
+        values["agatston"] = total_calcium(lesions)["agatston"]
+    elif own and not is_calcium:
+        _require_overlap(mask.array, own.array)
+    if frame:
+        left = is_left(mask.grid.to_points(np.argwhere(mask.array)), frame)
+        values["left_mm3"], values["right_mm3"] = (
+            np.bincount(~left, minlength=2) * mask.grid.voxel_volume
+        )
+    checked = bool(scan if is_calcium else own)
+    total = stated.get("volume_mm3", stated.get("left_mm3", np.nan) + stated.get("right_mm3", 0))
+    unchanged = np.isclose(total, mask.volume, rtol=1e-4, atol=0.01)
+    values |= {"volume_mm3": mask.volume, "present": mask.volume > 0}
+    return Correction((stated if unchanged else {}) | values, path, make, checked)
+
+
+def remove_lesions(
+    row: Mapping[str, Any], removed: list[int], stated: dict[str, float]
+) -> Correction:
+    """The ``row``'s result without some of the lesions in its ``lesions.csv``.
+
+    Where the table has come without the scans' folders, the measures are those ``stated`` by the
+    quality-control page.
+    """
+    prediction = row.get("prediction")
+    result = read_result(prediction)
+    if not result and not _exists(prediction) and "volume_mm3" in stated:
+        return Correction(stated | {"present": stated["volume_mm3"] > 0})
+    if STAMP not in result or "head_frame" not in result:
+        raise InputError(
+            "lesions were removed, but the row's prediction is not a result with a lesions.csv."
+        )
+    lesions = pd.read_csv(row["prediction"].with_name("lesions.csv"))
+    if unknown := set(removed) - set(lesions["lesion"]):
+        raise InputError(f"lesion {min(unknown)} was removed, but it has {len(lesions)} lesions.")
+    values = total_calcium(lesions[~lesions["lesion"].isin(removed)])
+    return Correction(values, mask=partial(_without, prediction, result["head_frame"], removed))
+
+
+def _exists(cell: object) -> bool:
+    return isinstance(cell, Path) and cell.exists()
+
+
+def _scan_of(row: Mapping[str, Any]) -> Image | None:
+    """The row's scan, if it is at hand. A row may have failed because it cannot be read."""
+    try:
+        return (
+            read_scan(row["scan"], row.get("series") or None) if _exists(row.get("scan")) else None
+        )
+    except InputError:
+        return None
+
+
+def _calcium_in(scan: Image, mask: Image, path: Path) -> Image:
+    """The part of a corrected mask that is calcium, as in the annotation window."""
+    calcium = mask.with_array(mask.array & (scan.array > CALCIUM_HU))
+    facts = path.with_name("annotation.json")
+    if path.name == "annotation.nii.gz" and facts.is_file():
+        if json.loads(facts.read_bytes())["scan"] != sample_digest(scan):
+            raise InputError("its corrected mask was drawn on another scan.")
+    elif calcium.volume < _LEAST_CALCIUM * mask.volume:
+        raise InputError(
+            f"only {calcium.volume / mask.volume:.0%} of its corrected mask is above {CALCIUM_HU} "
+            "HU, so it seems to belong to another scan. If it is a loose outline, open it with "
+            "`neurovasc annotate icac SCAN --mask FILE`, and use the mask that this saves."
+        )
+    return calcium
+
+
+def _require_overlap(mask: np.ndarray, own: np.ndarray) -> None:
+    smaller = min(np.count_nonzero(mask), np.count_nonzero(own))
+    if np.count_nonzero(mask & own) < _LEAST_SHARED * smaller:
+        raise InputError(
+            "its corrected mask hardly overlaps the method's, so it seems to be another scan's."
+        )
+
+
+def _from_voxels(grid: Grid, voxels: np.ndarray) -> Image:
+    array = np.zeros(grid.shape, bool)
+    array.flat[voxels] = True
+    return Image(array, grid)
+
+
+def _without(prediction: Path, head_frame: list, removed: list[int]) -> Image:
+    mask = read_mask(prediction)
+    axial = reorient(mask)
+    part = axial.crop(bounding_box(axial.array))  # a view, through which the mask is changed
+    part.array[np.isin(number_lesions(part, head_frame), removed)] = False
+    return mask
