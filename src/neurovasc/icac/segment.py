@@ -9,7 +9,6 @@ import numpy as np
 
 from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
 from neurovasc.icac.digest import voxel_digest
-from neurovasc.icac.measures import split_lesions, total_calcium
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.settings import SEARCH, IcacSettings
 from neurovasc.icac.steps.align import Alignment, align_scan, crop_scan
@@ -20,6 +19,7 @@ from neurovasc.icac.steps.texture import Texture, measure_texture, smooth
 from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
 from neurovasc.io.formats import ImageLike
 from neurovasc.io.scan import read_scan
+from neurovasc.metrics.calcium import split_lesions, total_calcium
 
 #: Where the output must exceed 130 HU: before smoothing, after it, or both (appendix E4).
 Rule = Literal["original", "smoothed", "both"]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from neurovasc.icac.measures import NEIGHBOURS
 from neurovasc.icac.settings import CoreSettings
+from neurovasc.metrics.calcium import NEIGHBOURS
 
 
 def keep_lesions(
