@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from isal import igzip
 from neurovasc.errors import InputError
 from neurovasc.image import RAS_TO_LPS, Grid, Image, TimeSeries
 from neurovasc.io.formats import ImageLike, open_volume, stem
+from neurovasc.io.misplaced import to_record
 from neurovasc.io.output import write_json
 
 # Viewers and NIfTI-1 readers do not all know these types.
@@ -66,7 +68,9 @@ def _write(path: Path, grid: Grid, more: tuple[int, ...], volumes: Iterable[np.n
     header.set_qform(affine, "scanner")
     header.set_sform(affine, "scanner")
     header.set_xyzt_units("mm", "sec")
-    header.set_data_offset(header.single_vox_offset)
+    if record := to_record(grid):  # then an ITK mask can be scored against this file alone
+        header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", record))
+    header.write_to(head := BytesIO())
 
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -74,7 +78,7 @@ def _write(path: Path, grid: Grid, more: tuple[int, ...], volumes: Iterable[np.n
         with partial.open("wb") as file:
             gzipped = path.suffix.lower() == ".gz"
             with igzip.IGzipFile("", "wb", 1, file, mtime=0) if gzipped else file as stream:
-                stream.write(header.binaryblock + bytes(4))
+                stream.write(head.getvalue())
                 for volume in chain([first], volumes):
                     if volume.shape != grid.shape:
                         raise ValueError(

@@ -1,5 +1,6 @@
 """NIfTI files, and nibabel images in memory."""
 
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,12 @@ from neurovasc.io.formats.volume import (
 )
 from neurovasc.io.formats.voxel_stream import VoxelStream, truncated
 from neurovasc.io.limits import SPACING_MM
+from neurovasc.io.misplaced import with_other_readings, with_record
 
 _MILLIMETRES = {1: 1000.0, 2: 1.0, 3: 0.001}
 # Talairach, MNI 152 and other templates: a head scaled to those has lost its own size.
 _TEMPLATE_CODES = (3, 4, 5)
+_MAX_EXTENSION_BYTES = 1 << 24
 
 
 def open_nifti(path: Path) -> VolumeFile:
@@ -30,8 +33,10 @@ def open_nifti(path: Path) -> VolumeFile:
 
     with igzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
         block = file.read(540)
-    kind = nibabel.Nifti2Header if block[4:7] == b"n+2" else nibabel.Nifti1Header
-    header = kind(block[: kind.sizeof_hdr], check=False)
+        kind = nibabel.Nifti2Header if block[4:7] == b"n+2" else nibabel.Nifti1Header
+        header = kind(block[: kind.sizeof_hdr], check=False)
+        skip = max(header.get_data_offset(), kind.single_vox_offset)
+        block += file.read(min(max(skip - len(block), 0), _MAX_EXTENSION_BYTES))
     if header["magic"].item() not in (b"n+1", b"n+2"):
         raise truncated(path)
     if header["pixdim"][0] not in (-1, 1):  # the standard says to read this sign as 1
@@ -41,8 +46,10 @@ def open_nifti(path: Path) -> VolumeFile:
     grid = checked_grid(path, shape[:3], RAS_TO_LPS @ _affine(path, header), shape[3:])
     if header["sform_code"] == 0 and header["qform_code"] == 0:
         raise unoriented(path)
-    skip = max(header.get_data_offset(), kind.single_vox_offset)
-    return _streamed(path, grid, prod(shape[3:]), dtype, skip, *header.get_slope_inter())
+    # The first extension's content follows its size and its code.
+    grid = with_record(_with_both_forms(grid, header), block[kind.single_vox_offset + 8 : skip])
+    file = _streamed(path, grid, prod(shape[3:]), dtype, skip, *header.get_slope_inter())
+    return replace(file, description=header["descrip"].item().decode("latin-1"))
 
 
 def open_nibabel(name: Name, image: Any) -> VolumeFile:
@@ -54,11 +61,12 @@ def open_nibabel(name: Name, image: Any) -> VolumeFile:
     if affine is None or (is_nifti and header["sform_code"] == header["qform_code"] == 0):
         raise unoriented(name)
     # The header lags behind an affine that was edited in place.
-    if is_nifti and np.allclose(affine, header.get_best_affine(), atol=1e-4):
-        affine = _affine(name, header.copy())
+    if as_saved := is_nifti and np.allclose(affine, header.get_best_affine(), atol=1e-4):
+        affine = _affine(name, header := header.copy())
     shape, dtype = [int(n) for n in image.shape], voxels.dtype
     require_numbers(name, dtype.kind in "biuf")
     grid, count = checked_grid(name, shape[:3], RAS_TO_LPS @ affine, shape[3:]), prod(shape[3:])
+    grid = _with_both_forms(grid, header) if as_saved else grid
     if str(getattr(voxels, "file_like", "")).endswith((".nii", ".nii.gz")):
         # Asked for one time point, nibabel would inflate the file from its start each time.
         path = Path(voxels.file_like)
@@ -86,7 +94,23 @@ def _streamed(
 
 def _affine(path: Name, header: Any) -> np.ndarray:
     """The matrix from an index ``(i, j, k)`` to a point in mm, in NIfTI's RAS frame."""
-    affine = _choose(path, header)
+    return _in_mm(_choose(path, header), header)
+
+
+def _with_both_forms(grid: Grid, header: Any) -> Grid:
+    """ITK may take the qform where we take the sform, or the reverse."""
+    if header["sform_code"] <= 0 or header["qform_code"] <= 0:
+        return grid
+    try:
+        forms = header.get_sform(), header.get_qform()
+    except Exception:  # nibabel has several errors for a qform that no program could use
+        return grid
+    return with_other_readings(
+        grid, [RAS_TO_LPS @ _in_mm(f, header)[:, [2, 1, 0, 3]] for f in forms]
+    )
+
+
+def _in_mm(affine: np.ndarray, header: Any) -> np.ndarray:
     # No scan has voxels that small in millimetres, so without a unit they can only be metres.
     tiny = np.linalg.norm(affine[:3, :3], axis=0).max() < SPACING_MM[0]
     affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1000.0 if tiny else 1.0)
