@@ -145,7 +145,7 @@ class ScanSource:
     thicknesses: tuple[float, ...] = ()
     #: The positions of the two slices round each place where slices are missing.
     gaps: tuple[tuple[float, float], ...] = ()
-    #: The study's other 3D series, the best first, if the reader chose among several.
+    #: The names of the study's other 3D series.
     other_series: tuple[str, ...] = ()
     #: Sentences for the report on what the reader chose, such as the later of two equal series.
     notes: tuple[str, ...] = ()
