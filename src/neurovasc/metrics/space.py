@@ -1,12 +1,14 @@
 """Bring masks from different tools on to one grid, by position and without losing a voxel."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image, bounding_box, resample
+from neurovasc.io.misplaced import put_right
 
 #: Masks that together need a larger grid than this are refused.
 MAX_VOXELS = 2**30
@@ -26,6 +28,7 @@ def on_one_grid(images: Mapping[str, Image]) -> dict[str, Image]:
 
 def marked_grid(grid: Grid, images: Iterable[Image]) -> Grid:
     """The part of ``grid`` that holds every non-zero voxel of the images; at least one voxel."""
+    images = [put_right(image, grid) for image in images]
     boxes = [(image.grid, bounding_box(image.array, 1)) for image in images]
     extents = [_extent(own.crop(box), grid) for own, box in boxes if box[0].stop]
     if not extents:
@@ -37,6 +40,12 @@ def marked_grid(grid: Grid, images: Iterable[Image]) -> Grid:
 
 def common_grid(images: Mapping[str, Image]) -> Grid:
     """The grid of :func:`on_one_grid`."""
+    # A scan, or a mask that a method made on it, knows where ITK programs misplace their masks.
+    misplaced = tuple(each for image in images.values() for each in image.grid.misplaced)
+    images = {
+        name: put_right(image, replace(image.grid, misplaced=misplaced), f"The {name}")
+        for name, image in images.items()
+    }
     # An editor may save an empty segment as one voxel anywhere, which says nothing of the space.
     placed = {n: i for n, i in images.items() if i.array.size > 1 or i.array.any()} or images
     (first_name, first), *others = placed.items()
@@ -59,7 +68,7 @@ def common_grid(images: Mapping[str, Image]) -> Grid:
         )
     affine = first.grid.affine.copy()
     affine[:3, 3] = first.grid.to_points(low)
-    return Grid(tuple((high - low).tolist()), affine)
+    return Grid(tuple((high - low).tolist()), affine, misplaced)
 
 
 def place(image: Image, grid: Grid) -> Image:
@@ -67,6 +76,7 @@ def place(image: Image, grid: Grid) -> Image:
 
     Probabilities (floating point) are interpolated; all else takes the nearest voxel.
     """
+    image = put_right(image, grid)
     if image.grid.matches(grid):
         return image
     array = np.zeros(grid.shape, image.array.dtype)
