@@ -61,3 +61,4 @@ icac:
   noise_limit_hu: ["Noise above which a scan is smoothed; training sets it", "chosen for each data set"]
   sharpness_limit: ["The same for sharpness", "chosen for each data set"]
   thickest_mm: ["Slices above which a scan is refused", "none"]
+  spectra: ["Tube voltages and spectral images that are accepted; training adds its own", "120 kVp"]

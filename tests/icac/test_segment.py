@@ -119,8 +119,9 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
     lumen = KDTree(arteries).query(points, distance_upper_bound=3)[0] < 2
     with pytest.raises(RefusedError, match="vessels round the sella are filled"):
         align(plain.scan.with_array(np.where(lumen, 300, plain.scan.array)), model)
-    with pytest.raises(RefusedError, match="header says so"):
-        align(replace(plain.scan, source=ScanSource(contrast=True)), model, aligned.alignment)
+    tagged = replace(plain.scan, source=ScanSource(contrast=True, notes=("Chosen.",)))
+    notes = measure_calcium(predict(align(tagged, model, aligned.alignment), model), model).notes
+    assert notes[0] == "Chosen." and "header records contrast, but" in notes[1]
     heavy = simulate_icac(SEED, volume=1500, field=FIELD, protocol=Protocol(0.6, 3)).scan
     assert align(heavy, model, aligned.alignment).slice_mm == 3
 

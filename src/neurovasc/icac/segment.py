@@ -7,16 +7,26 @@ from typing import Literal
 
 import numpy as np
 
+from neurovasc.errors import RefusedError
 from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
 from neurovasc.icac.digest import voxel_digest
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.settings import SEARCH, IcacSettings
 from neurovasc.icac.steps.align import Alignment, align_scan, crop_scan
-from neurovasc.icac.steps.checks import box_holding, check_scan
+from neurovasc.icac.steps.checks import box_holding, check_scan, check_spectrum
 from neurovasc.icac.steps.lesion_rule import keep_lesions
 from neurovasc.icac.steps.screening import screen_scan
 from neurovasc.icac.steps.texture import Texture, measure_texture, smooth
-from neurovasc.image import AIR, Box, Image, Segmentation, reorient, resample, transform_points
+from neurovasc.image import (
+    AIR,
+    CONVENTIONAL,
+    Box,
+    Image,
+    Segmentation,
+    reorient,
+    resample,
+    transform_points,
+)
 from neurovasc.io.formats import ImageLike
 from neurovasc.io.scan import read_scan
 from neurovasc.metrics.calcium import split_lesions, total_calcium
@@ -120,7 +130,8 @@ def segment_icac(
     Segmentation
         The ``mask``; ``volume_mm3``, ``left_mm3``, ``right_mm3``, ``present`` and ``agatston``
         among its ``values``; and ``tables["lesions"]``. A scan with contrast, with metal or streaks
-        at the siphons, with too thick slices or with no skull base raises ``RefusedError``.
+        at the siphons, with too thick slices, with no skull base, or of a spectrum that the model
+        was not trained on raises ``RefusedError``.
 
     Examples
     --------
@@ -131,7 +142,16 @@ def segment_icac(
     """
     model = IcacModel.load(model)
     model = replace(model, settings=model.settings.with_alignment(alignment))
-    return measure_calcium(predict(align(read_scan(scan), model), model), model)
+    image = read_scan(scan)
+    try:
+        check_spectrum(image.source, model)  # not in `align`, which training uses too
+        aligned = align(image, model)
+    except RefusedError as error:
+        if others := ", ".join(image.source.other_series):
+            way = f"This was series {image.source.series}; `--series` takes another: {others}."
+            raise RefusedError(f"{error} {way}") from None
+        raise
+    return measure_calcium(predict(aligned, model), model)
 
 
 def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> AlignedScan:
@@ -202,7 +222,15 @@ def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
         "trained_on": bool(model.scans_seen) and voxel_digest(aligned.scan) in model.scans_seen,
     }
     # The 20 mm3 keep a dispute over one speck from the top of the list.
-    doubt, notes = disputed / (float((votes > 0).sum()) * aligned_voxel + 20), []
+    doubt, notes = disputed / (float((votes > 0).sum()) * aligned_voxel + 20), [*source.notes]
+    if source.spectrum not in (None, CONVENTIONAL):
+        notes.append(f"The scan is {source.spectrum} CT. Compare it only with scans of that kind.")
+    if source.contrast:
+        doubt = max(doubt, 0.5)
+        notes.append(
+            "The header records contrast, but the vessels round the sella show none, so the scan "
+            "was measured. Scanners keep the entries of other series."
+        )
     if values["trained_on"]:
         notes.append("The model was trained on this scan, so evaluations leave it out.")
     if prediction.sigma:

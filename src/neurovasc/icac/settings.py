@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from neurovasc.icac.network.settings import LOSSES, Loss, NetworkSettings, Shape, TrainingSettings
-from neurovasc.image import Grid
+from neurovasc.image import CONVENTIONAL, Grid
 from neurovasc.settings import Settings, choose
 
 #: The paper's crop, 240 x 240 x 100 voxels of 0.5 mm, in the head frame.
@@ -125,6 +125,9 @@ class IcacSettings(Settings):
     sharpness_limit: float | None = None
     #: Thicker slices at the siphons are refused. Training from random weights lowers it to fit.
     thickest_mm: PositiveFloat = 5.0
+    #: A scan whose header gives another spectrum, such as "80 kVp" or "40 keV", is refused.
+    #: Training adds those of its scans.
+    spectra: tuple[str, ...] = (CONVENTIONAL,)
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

@@ -138,16 +138,22 @@ def test_a_model_trained_on_thin_slices_refuses_thick_ones(table, trained):
 
 
 def test_an_adapted_model_is_compared_with_its_start_and_keeps_its_limits(table, trained, tmp_path):
-    rows = read_cohort(table)[:3]
+    rows = read_cohort(table)[:3].copy()
+    low = write_image(read_scan(rows.at[0, "scan"]), tmp_path / "scans" / "low.nii")
+    low.with_suffix(".json").write_text('{"KVP": 80}')
+    rows.at[0, "scan"] = low
+    with pytest.raises(RefusedError, match="is 80 kVp CT, and the model is for conventional CT"):
+        segment_icac(low, trained)
     start = replace(IcacModel.load(trained), facts={"limits": ["Not for horses."]})
     training = train_icac(rows, tmp_path, model=start, epochs=1)
     card = training.model.facts
     assert "Not for horses." in card["limits"]
+    assert segment_icac(low, training.model).values["kvp"] == 80
     assert (card["settings"]["thickest_mm"], card["settings"]["shared_epochs"]) == (1.5, 0)
     (row,) = rows[rows["id"].isin(card["training_data"]["validation"])].itertuples()
     reference = read_mask(row.reference).array
     for name, model in {"Starting model": start, "Trained model": training.model}.items():
-        found = segment_icac(row.scan, model).mask
+        found = segment_icac(read_scan(row.scan).to_sitk(), model).mask
         false = found.with_array(found.array & ~reference).volume
         assert training.comparison["false_mm3"][name] == pytest.approx(false)
     assert "on 1 scans that it did not train on" in training.verdict

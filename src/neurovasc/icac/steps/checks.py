@@ -8,14 +8,25 @@ import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
-from neurovasc.image import Grid, Image, TimeSeries, acquired_step, require_slices, transform_points
+from neurovasc.image import (
+    CONVENTIONAL,
+    Grid,
+    Image,
+    ScanSource,
+    TimeSeries,
+    acquired_step,
+    require_slices,
+    transform_points,
+)
 
 # Scanners round a 5 mm step to 5.02 or the like.
 _STEP_TOLERANCE = 1.02
+# Monoenergetic images near 70 keV stand in for 120 kVp, and are all that some scanners give.
+_LIKE_120_KVP = tuple(f"{energy} keV" for energy in range(65, 76))
 
 
 def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest: float) -> float:
-    """Raise :class:`RefusedError` for a scan that lacks slices, is too thick, or is enhanced.
+    """Raise :class:`RefusedError` for a scan that lacks slices or is too thick.
 
     ``transform`` takes the head frame to the scan, and ``course`` is the left carotid in the head
     frame. Returns the slice thickness or step at the siphons, whichever is larger, in mm.
@@ -25,11 +36,6 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     require_slices(scan, points)
     step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
     _check_thickness(step, thickest)
-    if scan.source.contrast:
-        raise RefusedError(
-            "The scan was made with contrast, which cannot be told from calcium at 130 HU. "
-            "The header says so. Use the series without contrast."
-        )
     return step
 
 
@@ -48,8 +54,19 @@ def check_header(scan: TimeSeries, model: IcacModel) -> None:
     steps = np.diff(source.positions) if source.positions else scan.grid.spacing.max()
     finest = max(float(np.quantile(steps, 0.1)), source.slice_thickness or 0)
     _check_thickness(finest, model.settings.thickest_mm)
-    if source.contrast:
-        raise RefusedError("the header records contrast. Use a series without.")
+    check_spectrum(source, model)
+
+
+def check_spectrum(source: ScanSource, model: IcacModel) -> None:
+    """Refuse a low voltage or a spectral image, unless the model was trained on such scans."""
+    known = model.settings.spectra
+    alike = _LIKE_120_KVP if CONVENTIONAL in known else ()
+    if source.spectrum not in (None, *known, *alike):
+        raise RefusedError(
+            f"The scan is {source.spectrum} CT, and the model is for {' and '.join(known)} CT. "
+            "Calcium has other HU there, so its volume would be wrong. Use a series that the "
+            "model is for (conventional CT has 100 kVp or more), or train a model on such scans."
+        )
 
 
 def _check_thickness(step: float, thickest: float) -> None:

@@ -17,7 +17,7 @@ from neurovasc.icac.segment import AlignedScan, align
 from neurovasc.icac.settings import IcacSettings
 from neurovasc.icac.steps.align import Alignment, crop_shares
 from neurovasc.icac.steps.texture import Texture
-from neurovasc.image import Image, reorient
+from neurovasc.image import CONVENTIONAL, Image, reorient
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_scan
@@ -39,6 +39,7 @@ class TrainingScan:
     alignment: Alignment
     texture: Texture
     slice_mm: float
+    spectrum: str
     #: The reference above 130 HU, and the part of it that lies outside the crop.
     reference_mm3: float
     outside_mm3: float
@@ -104,6 +105,7 @@ def prepare_training_scan(row: dict[str, Any], start: IcacModel, folder: Path) -
             Alignment(stored["transform"], *stored["fit"].tolist()),
             Texture(*stored["texture"].tolist()),
             float(stored["slice_mm"]),
+            str(stored["spectrum"]),
             *stored["volumes"].tolist(),
         )
 
@@ -154,6 +156,7 @@ def _arrays(
         "values": np.array([labels.flat[at], emphasis.flat[at]], np.float32),
         "scan_digest": voxel_digest(aligned.scan),
         "slice_mm": aligned.slice_mm,
+        "spectrum": aligned.scan.source.spectrum or CONVENTIONAL,
         "transform": aligned.alignment.transform,
         "fit": [aligned.alignment.error_hu, aligned.alignment.score],
         "texture": aligned.texture,

@@ -78,7 +78,8 @@ def fit_ensemble(
         name: max(float(limit), getattr(settings, name) or 0.0)
         for name, limit in zip(("noise_limit_hu", "sharpness_limit"), limits, strict=True)
     }
-    run: dict[str, object] = {**textures}
+    spectra = {scan.spectrum for scan in scans} | set(settings.spectra if start.weights else ())
+    run: dict[str, object] = {**textures, "spectra": tuple(sorted(spectra))}
     if start.weights:
         run["shared_epochs"] = 0
     else:
