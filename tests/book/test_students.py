@@ -68,7 +68,10 @@ def test_each_exercise_has_a_starter_then_a_solution_with_a_folded_explanation(p
 @each_notebook
 def test_students_get_every_cell_but_the_solutions(handout, path):
     given = cells(handout / path.name)
-    assert [c.source for c in given] == [c.source for c in cells(path) if not is_solution(c)]
+    assert [c.id for c in given] == [c.id for c in cells(path) if not is_solution(c)]
+    sources = {cell.id: cell.source for cell in cells(path)}
+    assert all(c.source == sources[c.id] for c in given if "](" not in sources[c.id])
+    assert not any(re.search(r"\]\(\S+\.(ipynb|md)", cell.source) for cell in given)
     assert not any(cell.get("outputs") or "Explanation" in cell.source for cell in given)
 
 
@@ -84,13 +87,16 @@ def test_a_name_from_a_removed_or_later_cell_would_be_noticed(tmp_path):
     assert len(undefined_names(tmp_path / "broken.ipynb")) == 2
 
 
-def test_writing_again_keeps_a_students_work(tmp_path):
+def test_writing_again_keeps_a_students_work_and_restores_what_was_deleted(tmp_path):
     assert main(["exercises", "-o", str(tmp_path)]) == 0
     edited = tmp_path / PATHS[0].name
     work = edited.read_bytes().replace(b"seed: int = 0", b"seed: int = 7")
     edited.write_bytes(work)
-    assert main(["exercises", "-o", str(tmp_path)]) == 1
-    assert edited.read_bytes() == work
+    for _ in range(2):
+        (tmp_path / PATHS[1].name).unlink()
+        assert main(["exercises", "-o", str(tmp_path)]) == 0
+        assert edited.read_bytes() == work
+        assert all((tmp_path / path.name).is_file() for path in PATHS)
 
 
 @each_notebook
