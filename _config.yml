@@ -33,6 +33,7 @@ sphinx:
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]
+    html_js_files: [neurovasc.js]
     html_theme_options:
       navbar_persistent: []
       search_bar_text: Search this book

@@ -1,8 +1,8 @@
 """The built book in a real browser, opened from disk."""
 
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlparse
-from urllib.request import url2pathname
 
 import pytest
 from bs4 import BeautifulSoup
@@ -32,6 +32,8 @@ def page(browser):
 def test_every_link_leads_somewhere_and_every_picture_has_alt_text():
     soups = {path: BeautifulSoup(path.read_bytes(), "html.parser") for path in pages()}
     anchors = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in soups.items()}
+    for path in BOOK.glob("source/*.html"):
+        anchors[path] = set(re.findall(r' id="([^"]+)"', path.read_text(encoding="utf-8")))
     assert len(soups) > 40
     wrong = []
     for path, soup in soups.items():
@@ -59,10 +61,35 @@ def test_every_page_works_at_desktop_and_phone_width(page):
     assert page.problems == []
 
 
-def test_search_finds_the_chapter(page):
-    page.goto((BOOK / "search.html").as_uri() + "?q=Hessian")
-    page.wait_for_selector("#search-results a[href*='vessels_method']").click()
-    assert Path(url2pathname(urlparse(page.url).path)).name == "vessels_method.html"
+def test_every_ledger_link_lands_on_its_result_or_its_lines(page):
+    page.goto((BOOK / "book/ledger.html").as_uri())
+    links = page.eval_on_selector_all(".nv-ledger a[href*='#']", "all => all.map(a => a.href)")
+    assert len(links) > 200
+    for link in sorted(set(links)):
+        page.goto(link)
+        landed = page.locator(":target")
+        assert landed.is_visible(), link
+        assert landed.inner_text().strip() or landed.locator("img").count(), link
+        assert landed.evaluate("place => !place.closest('details')"), link
+    assert page.problems == []
+
+
+def test_a_picture_opens_at_full_size_on_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((BOOK / "notebooks/icac_method.html").as_uri())
+    page.locator("#figure-unet img").click()
+    assert page.locator("dialog.nv-enlarged img").bounding_box()["width"] > 800
+    page.keyboard.press("Escape")
+    assert not page.locator("dialog.nv-enlarged").is_visible()
+
+
+@pytest.mark.parametrize(("word", "chapter"), [("Hessian", "vessels_method"), ("Dice", "primer")])
+def test_search_ranks_the_chapter_that_explains_a_word_first(page, word, chapter):
+    page.goto((BOOK / "search.html").as_uri() + f"?q={word}")
+    page.get_by_text("Search finished").wait_for()
+    links = page.eval_on_selector_all("#search-results li > a", "all => all.map(a => a.pathname)")
+    found = [Path(link).stem for link in links]
+    assert next(name for name in found if name != "glossary") == chapter
 
 
 @pytest.mark.parametrize("name", ["vessels_method", "icac_method"])

@@ -10,10 +10,15 @@ import time
 from pathlib import Path
 
 import nbformat
+import yaml
 
+from neurovasc.book.chapter import add_opening_picture, arrange_for_reading
 from neurovasc.book.execute import NOTEBOOKS, execute_notebook
-from neurovasc.book.pages import generated_pages
-from neurovasc.book.single_page import output_html
+from neurovasc.book.pages.data import data_tables
+from neurovasc.book.pages.ledger import ledger_page
+from neurovasc.book.pages.settings import settings_tables
+from neurovasc.book.pages.speed import measured_tables
+from neurovasc.book.source import write_source_pages
 from neurovasc.errors import InputError
 from neurovasc.io.output import digest
 from neurovasc.manifest.fetch import data_folder
@@ -36,7 +41,7 @@ def build_book(folder: Path) -> Path:
     (folder / _MARKER).touch()
     _execute_changed(folder)
     source = _stage(folder)
-    # The API pages come from the package, so its digest counts too.
+    # The pages of API and source come from the package, so its digest counts too.
     key, stamp = _key([digest(source), software()["source_sha256"]]), folder / "html/.key"
     if not _is_current(stamp, key):
         _render(source, folder / "html")
@@ -53,6 +58,7 @@ def _render(source: Path, html: Path) -> None:
     if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
         raise InputError("The book did not render cleanly; the warnings above say why.")
     (source / "_build/html").rename(html)
+    write_source_pages(html)
 
 
 def _execute_changed(folder: Path) -> None:
@@ -95,28 +101,20 @@ def _stage(folder: Path) -> Path:
     shutil.copytree(MANIFEST, source / "data_manifest")
     shutil.copyfile(ROOT / "_config.yml", source / "_config.yml")
     (source / "notebooks").mkdir()
-    for path in NOTEBOOKS.glob("*.ipynb"):
-        notebook = nbformat.read(folder / "executed" / path.name, as_version=4)
-        _arrange_for_reading(notebook)
-        nbformat.write(notebook, source / "notebooks" / path.name)
-    shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
-    for name, text in generated_pages(folder / "outputs").items():
+    executed = {
+        path.stem: nbformat.read(folder / "executed" / path.name, as_version=4)
+        for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+    }
+    generated = data_tables() | measured_tables() | settings_tables()
+    for name, text in (generated | {"ledger.md": ledger_page(executed)}).items():
         (source / "book" / name).write_text(text, encoding="utf-8")
+    openers = yaml.safe_load((ROOT / "book/openers.yml").read_text(encoding="utf-8"))
+    for name, notebook in executed.items():
+        add_opening_picture(notebook, openers.get(name))
+        arrange_for_reading(notebook)
+        nbformat.write(notebook, source / "notebooks" / f"{name}.ipynb")
+    shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
     return source
-
-
-def _arrange_for_reading(notebook: nbformat.NotebookNode) -> None:
-    """Fold solutions, and code other than parameters and exercises."""
-    has_exercises = any("solution" in cell.metadata.tags for cell in notebook.cells)
-    for cell in notebook.cells:
-        tags = cell.metadata.tags
-        if "solution" in tags:
-            tags.append("hide-cell")
-        elif not (has_exercises or {"parameters", "hide-input"} & set(tags)):
-            tags.append("hide-input")
-        for output in cell.get("outputs", ()):
-            if "image/png" in output.get("data", ()):  # myst-nb would drop its alt text
-                output.data = {"text/html": output_html(output)}
 
 
 def _all_but_figures(folder: str, names: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -24,7 +25,14 @@ _Z = 1.96
 
 def audit_bortsova() -> list[Check]:
     """Every check of the calcium paper."""
-    return [*_cohort(), *_segmentation(), *_external(), *_correlations(), *_review(), *_hazards()]
+    return [
+        *check_cohort(),
+        *check_segmentation(),
+        *check_external(),
+        *check_correlations(),
+        *check_review(),
+        *check_hazards(),
+    ]
 
 
 def _entry(name: str) -> Published:
@@ -36,7 +44,8 @@ def _sizes() -> tuple[int, int]:
     return int(everyone), int(twice)
 
 
-def _cohort() -> Iterator[Check]:
+def check_cohort() -> Iterator[Check]:
+    """The participants' counts against their percentages and totals."""
     everyone, twice = _sizes()
     table = published_table("bortsova.table1")["Value"]
     analysed = int(table["Sample size"])
@@ -57,12 +66,16 @@ def _cohort() -> Iterator[Check]:
         second.place,
         second.what,
         second.text,
-        f"{first.text} in the abstract",
+        f"{second.text} against {first.text} in the abstract",
         verdict(first.value == second.value),
         "One cohort with two mean ages, perhaps one mean rounded two ways. No result uses it.",
+        inputs=(first.key, second.key),
     )
     parts = _entry("with_icac").value, _entry("without_icac").value
-    yield total("Table 2", "Participants with and without calcium", everyone, *parts)
+    yield replace(
+        total("Table 2", "Participants with and without calcium", everyone, *parts),
+        inputs=("bortsova.with_icac",),
+    )
     for row, text in table[table.str.contains("%")].items():
         yield share("Table 1", str(row), text, analysed)
 
@@ -77,7 +90,8 @@ def _matches(place: str, claim: str, text: str, ends: tuple[float, float]) -> Ch
     return Check(place, claim, text, f"{sum(ends) / 2:.2f}", verdict(overlap(span(text), ends)))
 
 
-def _segmentation() -> Iterator[Check]:
+def check_segmentation() -> Iterator[Check]:
+    """F1 and precision against the other cells of Tables 2 and E1."""
     table = published_table("bortsova.table2")
     volume = span(table.at["Volume with ICAC, mm³", "Model"])
     free = _entry("without_icac").value / _entry("with_icac").value
@@ -108,7 +122,8 @@ def _segmentation() -> Iterator[Check]:
     )
 
 
-def _external() -> Iterator[Check]:
+def check_external() -> Iterator[Check]:
+    """The counts and precisions of the trauma scans."""
     failures, table = _entry("external_failures"), published_table("bortsova.table_e2")
     failed, scans, _ = failures.numbers
     yield entry_share(failures, scans)
@@ -138,7 +153,8 @@ def fisher_interval(r: float, n: int, ranks: bool = False) -> tuple[float, float
     return math.tanh(math.atanh(r) - half), math.tanh(math.atanh(r) + half)
 
 
-def _correlations() -> Iterator[Check]:
+def check_correlations() -> Iterator[Check]:
+    """The intervals of the correlations against Fisher's approximation."""
     everyone, twice = _sizes()
     for name, n in (
         ("icc", everyone),
@@ -166,7 +182,8 @@ def review_p_values() -> dict[str, float]:
     return {name: wilcoxon_grades(np.repeat([2, 1, 0, -1, -2], n)) for name, n in counts.items()}
 
 
-def _review() -> Iterator[Check]:
+def check_review() -> Iterator[Check]:
+    """The visual review's tests and percentages, from the grades of Table 3."""
     table, p_values = published_table("bortsova.table3"), review_p_values()
     counts = published_table("bortsova.table3", 0).iloc[1:6]
     abstract = _entry("review_p")
@@ -198,7 +215,8 @@ def _review() -> Iterator[Check]:
         yield entry_share(entry, entry.numbers[1])
 
 
-def _hazards() -> Iterator[Check]:
+def check_hazards() -> Iterator[Check]:
+    """The correlation that each P between two hazard ratios implies."""
     for name, label in (("hr_per_sd", "until 2016"), ("hr_2012", "until 2012")):
         manual, automatic, p = (_entry(f"{name}_{part}") for part in ("manual", "automatic", "p"))
         a, b = (math.log(e.numbers[2] / e.numbers[1]) / (2 * _Z) for e in (manual, automatic))

@@ -25,6 +25,7 @@ class Check:
     verdict: Verdict
     meaning: str = ""
     key: str = ""  # of the published value, if the ledger should show this check beside it
+    inputs: tuple[str, ...] = ()  # the keys of published values that the ledger lists as used here
 
 
 def verdict(holds: object) -> Verdict:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -12,20 +13,24 @@ from neurovasc.manifest.published import published, published_table
 
 def audit_meijs() -> list[Check]:
     """Every check of the vessel paper."""
-    return [*_counts(), *_sizes(), *_daggers(), *_subvolumes()]
+    return [*check_counts(), *check_sizes(), *check_daggers(), *check_subvolumes()]
 
 
 def _value(name: str) -> float:
     return published(f"meijs.{name}").value
 
 
-def _counts() -> Iterator[Check]:
+def check_counts() -> Iterator[Check]:
+    """The numbers of patients against each other."""
     patients, tested, annotated = map(_value, ("patients", "tested", "annotated"))
     men, failures = published("meijs.men"), published("meijs.failures")
     scored, *parts = published_table("meijs.table3", 0).loc["n"]
     yield entry_share(men, patients, "Describes the cohort; no result uses it.")
     left_out = -_value("excluded"), -_value("training")
-    yield total("Patient Data", "Patients tested", tested, patients, *left_out, key="meijs.tested")
+    yield replace(
+        total("Patient Data", "Patients tested", tested, patients, *left_out, key="meijs.tested"),
+        inputs=("meijs.patients", "meijs.excluded", "meijs.training"),
+    )
     yield total("Table 3", "Patients in the five subvolumes", scored, *parts)
     percent = 100 * failures.value / tested
     recomputed = f"{failures.value:.0f} / {tested:.0f} = {percent:.1f}%"
@@ -41,19 +46,28 @@ def _counts() -> Iterator[Check]:
         "Table 3",
         "Annotated patients who were not scored",
         f"{annotated:.0f} annotated, {scored:.0f} scored, {failures.value:.0f} failed",
-        f"{annotated - scored:.0f}, or {1 - scored / annotated:.1%} of the annotated",
+        f"{annotated:.0f} − {scored:.0f} = {annotated - scored:.0f}, "
+        f"or {1 - scored / annotated:.1%} of the annotated",
         "remark",
         "The gap equals the number of failures, which suggests that all were among the annotated; "
         "the text does not say. As the paper states, Table 3 describes the successes alone.",
+        inputs=("meijs.annotated",),
     )
 
 
-def _sizes() -> Iterator[Check]:
+def check_sizes() -> Iterator[Check]:
+    """Sizes and distances against the size of a voxel."""
     voxel, volume = published("meijs.voxel").numbers, published("meijs.component_volume")
     found = _value("component_voxels") * math.prod(voxel)
     holds = overlap(span(volume.text), (found, found))
     yield Check(
-        volume.place, volume.what, volume.text, f"{found:.2f}", verdict(holds), key=volume.key
+        volume.place,
+        volume.what,
+        volume.text,
+        f"{_value('component_voxels'):g} × {published('meijs.voxel')} = {found:.2f}",
+        verdict(holds),
+        key=volume.key,
+        inputs=("meijs.voxel", "meijs.component_voxels"),
     )
     distance = published_table("meijs.table2", 0).at["95% HD (mm)", "Inter-observer"]
     yield Check(
@@ -90,7 +104,8 @@ def paired_p_range(first: str, second: str, n: int, allowance: bool = True) -> t
     return float(low), float(high)
 
 
-def _daggers() -> Iterator[Check]:
+def check_daggers() -> Iterator[Check]:
+    """Table 2's marks of significance against the range that P can have."""
     table = published_table("meijs.table2")
     n, rows = int(table.at["n", "Inter-observer"]), table.drop("n")
     for column in ("Method vs. observer 1", "Method vs. observer 2"):
@@ -113,7 +128,8 @@ def _daggers() -> Iterator[Check]:
             yield Check("Table 2", claim, printed, recomputed, verdict(holds), meaning)
 
 
-def _subvolumes() -> Iterator[Check]:
+def check_subvolumes() -> Iterator[Check]:
+    """Table 3's overall column against its five subvolumes."""
     table = published_table("meijs.table3")
     n = table.loc["n"].iloc[1:].astype(int).to_numpy()
 

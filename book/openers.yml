@@ -1,0 +1,16 @@
+# The figure that the book repeats under a chapter's first paragraph; of several, the first that was
+# made. A chapter that is not listed gets its first figure, and one with an empty list gets none.
+agreement: [bland_altman]
+annotation: [circles]
+experiments: [thickness]
+icac_evaluate: [examples]
+icac_external: [kernels]
+icac_lesions: [histograms]
+icac_method: [real_calcium, baseline]
+icac_visual_review: [regions]
+paper_audit: []
+real_scans: []
+simulation: [protocols]
+stroke_risk: [kaplan_meier]
+vessels_evaluate: [worst]
+vessels_method: [result]

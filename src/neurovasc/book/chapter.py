@@ -1,0 +1,117 @@
+"""An executed notebook as a chapter: it opens with a picture, folds its code, and can be linked."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
+from typing import Literal
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+
+from neurovasc.book.pages.markdown import badge
+from neurovasc.book.single_page import output_html
+from neurovasc.manifest.published import published, published_keys
+
+
+@dataclass(frozen=True)
+class Result:
+    """A table, figure or number that a notebook showed through its ``Run``."""
+
+    form: Literal["table", "figure", "number"]
+    #: The file name of a table or figure; for a number, the key of the published value.
+    name: str
+    kind: str
+    #: The caption, or the number as it is shown.
+    text: str
+
+    @property
+    def anchor(self) -> str:
+        """Its id in the chapter's page."""
+        return re.sub(r"\W|_", "-", f"{self.form}-{self.name}")
+
+
+def chapter_title(notebook: NotebookNode) -> str:
+    """The notebook's first heading."""
+    return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+
+
+def results_of(notebook: NotebookNode) -> Iterator[tuple[Result, NotebookNode]]:
+    """Each result in the order of the page, with the output that holds it."""
+    for cell in notebook.cells:
+        for output in cell.get("outputs", ()):
+            if label := output.get("metadata", {}).get("neurovasc"):
+                yield Result(**label), output
+
+
+def add_opening_picture(notebook: NotebookNode, names: list[str] | None) -> None:
+    """Repeat a figure under the chapter's first paragraph: one of ``names``, or else the first.
+
+    Some figures exist only where the public data does. An empty list asks for no picture.
+    """
+    figures = {result.name: (result, output) for result, output in results_of(notebook)
+               if result.form == "figure"}  # fmt: skip
+    if not figures or names == []:
+        return
+    result, output = figures[next(name for name in [*(names or ()), *figures] if name in figures)]
+    picture = (
+        f'<div class="nv-opener nv-output tex2jax_ignore mathjax_ignore">{output_html(output)}'
+        f'<p class="nv-caption">{badge(result.kind)} {escape(result.text)} '
+        f'<a href="#{result.anchor}">See it in its place.</a></p></div>'
+    )
+    title, question, *rest = re.split(r"\n\n", notebook.cells[0].source, maxsplit=2)
+    notebook.cells[0].source = f"{title}\n\n{question}"
+    notebook.cells.insert(1, new_markdown_cell("\n\n".join([picture, *rest])))
+
+
+def arrange_for_reading(notebook: NotebookNode) -> None:
+    """Give every result its anchor, and fold solutions and all code but that of exercises."""
+    for result, output in results_of(notebook):
+        # A picture becomes HTML too: myst-nb would drop its alt text.
+        html = _number(result) if result.form == "number" else output_html(output)
+        output.data = {"text/html": f'<div class="nv-{result.form}-place" id="{result.anchor}">'
+                                    f"{html}</div>"}  # fmt: skip
+    has_exercises = any("solution" in cell.metadata.get("tags", ()) for cell in notebook.cells)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for number, cell in enumerate(code):
+        tags = cell.metadata.setdefault("tags", [])
+        is_set_up = number < 2  # the parameters, and the start of the run
+        if "solution" in tags:
+            tags.append("hide-cell")
+            cell.metadata["mystnb"] = _prompts("solution")
+        elif "hide-input" not in tags and (is_set_up or not has_exercises):
+            tags.append("hide-input")
+        if "parameters" in tags:
+            cell.metadata["mystnb"] = _prompts("parameters")
+    _join_folds(notebook)
+
+
+def _prompts(word: str) -> dict[str, str]:
+    return {"code_prompt_show": word, "code_prompt_hide": f"hide {word}"}
+
+
+def _join_folds(notebook: NotebookNode) -> None:
+    """Folded code that shows nothing goes into the fold that follows it."""
+
+    def is_folded_code(cell: NotebookNode) -> bool:
+        tags = cell.metadata.get("tags", ())
+        return cell.cell_type == "code" and "hide-input" in tags and "parameters" not in tags
+
+    cells: list[NotebookNode] = []
+    for cell in notebook.cells:
+        if cells and is_folded_code(cell) and is_folded_code(cells[-1]) and not cells[-1].outputs:
+            cell.source = f"{cells.pop().source}\n\n{cell.source}"
+        cells.append(cell)
+    notebook.cells = cells
+
+
+def _number(result: Result) -> str:
+    """The line that appears when a reader comes from the ledger."""
+    if result.name not in published_keys():
+        return ""
+    value = published(result.name)
+    return (
+        f'<p class="tex2jax_ignore mathjax_ignore">{escape(value.what)}: {badge(result.kind)} '
+        f"<strong>{escape(result.text or 'not defined')}</strong> {badge('published')} "
+        f"{escape(value.text)} ({escape(value.place)})</p>"
+    )
