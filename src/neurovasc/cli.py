@@ -96,7 +96,8 @@ def _book(options: Namespace) -> None:
 def _exercises(options: Namespace) -> None:
     from neurovasc.book.students import write_student_notebooks
 
-    print("\n".join(str(options.output / name) for name in write_student_notebooks(options.output)))
+    for name, is_written in write_student_notebooks(options.output).items():
+        print(f"{options.output / name}{'' if is_written else ' has been edited, and was kept.'}")
 
 
 def _fetch(options: Namespace) -> None:
