@@ -52,7 +52,7 @@ def test_stroke_risk_of_rossi_in_two_files(tmp_path):
         replications=200,
     )
     ratios = pd.read_csv(tmp_path / "out" / "hazard_ratios.csv")
-    assert list(ratios["form"]) == ["presence", "per_sd"]
+    assert list(ratios["form"]) == ["presence", "per_sd", "log_per_sd", *["tertiles"] * 3]
     per_sd = ratios.iloc[1]
     assert np.log(per_sd.hazard_ratio) / rossi["prio"].std() == pytest.approx(0.0915, abs=5e-5)
     assert per_sd.low < per_sd.hazard_ratio < per_sd.high

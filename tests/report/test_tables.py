@@ -43,7 +43,7 @@ def test_a_table_reads_as_in_a_paper():
         "ID": ["007", "a_b"],
         "Form": ["per SD", "presence"],
         "Hazard ratio (95% CI)": ["1.53 (1.32, 1.86)", "2.00 (0.50, ∞)"],
-        "P": ["<\N{NO-BREAK SPACE}0.001", "0.023"],
+        "P": ["<0.001", "0.023"],
         "Volume (mm³)": ["0.0", "1,520.0"],
         "Present": ["no", "yes"],
     }

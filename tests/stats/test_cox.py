@@ -10,9 +10,9 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from neurovasc.simulate import outcomes
 from neurovasc.stats.bootstrap import resample_counts
+from neurovasc.stats.cox import TIGHT, fit_cox
 from neurovasc.stats.cox_bootstrap import CoxResampler, bootstrap_cox
-from neurovasc.stats.describe import baseline_table
-from neurovasc.stats.survival import TIGHT, estimate_risk, fit_cox
+from neurovasc.stats.survival import adjustment_sets, estimate_risk
 from neurovasc.tables.survival import FollowUp
 
 ROSSI = load_rossi()
@@ -103,14 +103,35 @@ def test_the_check_of_proportional_hazards_finds_the_term_that_drifts():
     assert list(p.index[p < 1e-4]) == ["event 10"]
 
 
-def test_baseline_table():
-    variables = ROSSI[["fin", "age"]].assign(race=ROSSI["race"].map({0: "other", 1: "black"}))
-    table = dict(baseline_table(follow(ROSSI, []), variables, ROSSI[["prio"]]).to_numpy())
-    assert table["fin"] == "216 (50.0%)"
-    assert table["race: other"] == "53 (12.3%)"
-    assert table["age, mean ± SD"] == "24.6 ± 6.11"
-    assert table["prio, median (quartiles)"] == "2 (1, 4)"
-    assert table["Events"] == "114 (26.4%)"
+@pytest.mark.parametrize(
+    ("given", "sets"),
+    [
+        ("a,b;a,b,c", [["a", "b"], ["a", "b", "c"]]),
+        (["a", "b; a", "c;"], [["a", "b"], ["a", "c"]]),
+        (";a", [[], ["a"]]),
+        (["Age, years"], [["Age, years"]]),
+        ((), [[]]),
+    ],
+)
+def test_sets_of_covariates(given, sets):
+    assert adjustment_sets(given) == sets
+
+
+def test_presence_and_the_lowest_group_follow_the_tables_own_column():
+    present = ROSSI["prio"] > 1
+    table = ROSSI.assign(volume_mm3=ROSSI["prio"] + 0.5, present=present)
+    found = estimate_risk(table, "week", "arrest", forms="presence,tertiles", replications=10)
+    presence, lowest = found.hazard_ratios().head(2).itertuples()
+    fit = PHReg(ROSSI.week, present.astype(float), ROSSI.arrest, ties="efron").fit()
+    assert presence.hazard_ratio == pytest.approx(np.exp(fit.params[0]))
+    assert (lowest.level, lowest.n) == ("zero", (~present).sum())
+
+
+def test_tertiles_without_an_event_are_left_out_with_the_reason():
+    table = ROSSI.assign(arrest=ROSSI["arrest"] * (ROSSI["age"] <= 25))
+    found = estimate_risk(table, "week", "arrest", "age", forms="per_sd,tertiles", replications=10)
+    assert list(found.hazard_ratios()["form"]) == ["per_sd"]
+    assert "in group T3" in found.cautions()[0]
 
 
 def test_the_simulated_hazard_ratio_is_recovered():

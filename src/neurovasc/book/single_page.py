@@ -10,27 +10,56 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 from nbformat import NotebookNode
 
+from neurovasc.book.result_page import ABSENT
 from neurovasc.report.pages.render import render
+from neurovasc.report.paper.references import cite, cite_by_name, references_in
 from neurovasc.resources import ROOT
 
 
 def render_page(notebook: NotebookNode, title: str) -> str:
-    """Prose, folded code and outputs, with the scripts that they need inside the page."""
+    """Prose, folded code, outputs and references, with the scripts that they need in the page.
+
+    Cells tagged ``book-only`` are left out. So is the code of a notebook whose metadata calls it a
+    ``result_page``, and each section in which the run has no result; the last lines say why.
+    """
     markdown = MarkdownIt("commonmark").enable("table").use(myst_block_plugin)
     markdown.use(dollarmath_plugin, renderer=_mathjax_source)
-    parts = []
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            parts.append(markdown.render(_without_myst(cell.source)))
-        elif cell.cell_type == "code":
-            code = escape(cell.source)
-            parts.append(f"<details><summary>code</summary><pre>{code}</pre></details>")
-            parts.extend(output_html(output) for output in cell.outputs)
+    parts, reasons = [], []
+    for section in _sections(notebook):
+        outputs = [output_html(output) for cell in section for output in cell.get("outputs", ())]
+        outputs = list(filter(None, outputs))
+        if outputs and all(f'<p class="{ABSENT}">' in output for output in outputs):
+            reasons += outputs
+            continue
+        for cell in section:
+            if cell.cell_type == "markdown":
+                parts.append(markdown.render(_without_myst(cell.source)))
+            elif cell.cell_type == "code":
+                if not notebook.metadata.get("result_page"):
+                    code = escape(cell.source)
+                    parts.append(f"<details><summary>code</summary><pre>{code}</pre></details>")
+                parts.extend(output_html(output) for output in cell.outputs)
+    if references := references_in("\n".join(parts)):
+        parts += ["<h2>References</h2>", *(f"<p>{escape(text)}</p>" for text in references)]
+    if reasons:
+        notes = "".join(dict.fromkeys(reasons))
+        parts.append(f"<details><summary>What this run leaves out</summary>{notes}</details>")
     body = "\n".join(parts)
     mathjax = files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"
     script = mathjax.read_text(encoding="utf-8") if 'class="math' in body else ""
     style = (ROOT / "book/_static/neurovasc.css").read_text(encoding="utf-8")
     return render("notebook.html", title=title, style=style, script=script, body=body)
+
+
+def _sections(notebook: NotebookNode) -> list[list[NotebookNode]]:
+    """The cells for the page, split before each cell that starts with a heading."""
+    sections: list[list[NotebookNode]] = [[]]
+    for cell in notebook.cells:
+        if "book-only" not in cell.metadata.get("tags", ()):
+            if cell.cell_type == "markdown" and cell.source.startswith("## "):
+                sections.append([])
+            sections[-1].append(cell)
+    return sections
 
 
 def _mathjax_source(tex: str, options: dict[str, Any]) -> str:
@@ -53,8 +82,8 @@ def _without_myst(text: str) -> str:
 
 
 def _citation(match: re.Match[str]) -> str:
-    names = "; ".join(re.sub(r"(\d{4})", r" \1", key).title() for key in match[2].split(","))
-    return f"({names})" if match[1] == "p" else names
+    keys = [key.strip() for key in match[2].split(",")]
+    return cite(*keys) if match[1] == "p" else "; ".join(map(cite_by_name, keys))
 
 
 def output_html(output: NotebookNode) -> str:

@@ -1,6 +1,7 @@
 """One look for every figure, in colours that colour-blind readers can tell apart (Okabe-Ito)."""
 
 from collections.abc import Iterable
+from textwrap import fill
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#777777"
@@ -38,3 +39,19 @@ def colours_for(labels: Iterable[str]) -> list[str]:
     first = is_reference.index(True) if any(is_reference) else None
     others = [c for c in _CONTOURS if first is None or c != REFERENCE] * len(is_reference)
     return [REFERENCE if i == first else others.pop(0) for i in range(len(is_reference))]
+
+
+def wrap(text: str, inches: float, points: float = 10.5) -> str:
+    """The text in lines no wider than that. A user's names may be of any length."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    font = FontProperties(family="DejaVu Sans", size=points)
+
+    def fits(line: str) -> bool:
+        return text_to_path.get_text_width_height_descent(line, font, False)[0] <= 72 * inches
+
+    letters = int(72 * inches / (0.45 * points))  # more than fit of ordinary text
+    while letters > 2 and not all(map(fits, fill(text, letters).splitlines())):
+        letters -= 2
+    return fill(text, letters)

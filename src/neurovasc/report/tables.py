@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from html import escape
 
 import pandas as pd
 from pandas.api.types import is_bool, is_number
@@ -12,6 +13,8 @@ from neurovasc.report.words import FORMS, decimals_for, in_words, number, p_valu
 _ESTIMATES = ("hazard_ratio", "ratio", "value", "difference", "coverage")
 _P_VALUE = re.compile(r"p|p_\w+|\w+_p", re.IGNORECASE)
 _ONE_DECIMAL = re.compile(r".*(mm3|mm³\)?|percent|%\)?)")
+#: As many characters of numbers fit side by side in the book, beside a column of names.
+_ONE_LINE = 72
 
 
 def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
@@ -30,6 +33,26 @@ def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
         else:
             columns.append(_column(name, frame.iloc[:, n]))
     return pd.concat(columns, axis="columns") if columns else frame
+
+
+def as_html(table: pd.DataFrame) -> str:
+    """A table of text cells. A row with its first cell alone is a heading for those below it.
+
+    Numbers stay on one line if the page has room for that. Else they wrap, so no column is hidden.
+    """
+    rows = [[str(cell) for cell in row] for row in table.to_numpy()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    style = ' style="white-space: nowrap"' if sum(widths[1:]) <= _ONE_LINE else ""
+    lines = []
+    for first, *others in ([escape(cell) for cell in row] for row in rows):
+        if len(others) > 1 and not any(others):
+            lines.append(f'<tr><th colspan="{1 + len(others)}">{first}</th></tr>')
+        else:
+            cells = "".join(f"<td{style}>{cell}</td>" for cell in others)
+            lines.append(f"<tr><td>{first}</td>{cells}</tr>")
+    header = "".join(f"<th>{escape(str(name))}</th>" for name in table.columns)
+    body = "\n".join(lines)
+    return f'<table class="table"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>'
 
 
 def _header(name: object) -> str:
@@ -63,25 +86,18 @@ def _column(name: str, values: pd.Series) -> pd.Series:
     return pd.Series([text(value) for value in values], name=in_words(name), dtype=object)
 
 
-def as_printed(summary: pd.DataFrame, published: pd.DataFrame | None = None) -> pd.DataFrame:
+def as_printed(summary: pd.DataFrame) -> pd.DataFrame:
     """A row for each measure and a column for each group, as ``mean ± SD``.
 
     ``summary`` is from ``summary_table``; a ``p`` below .05 adds a dagger.
-    ``published`` has the same layout as the result, and gives a row under each measure it has.
     """
     groups = list(dict.fromkeys(summary["group"]))
     sizes = (summary["n"] + summary["missing"]).groupby(summary["group"]).first()
     ours: dict[str, Mapping[str, str]] = {"n": sizes.astype(str).to_dict()}
     for measure, part in summary.groupby("measure", sort=False):
         ours[str(measure)] = {row["group"]: _cell(row) for _, row in part.iterrows()}
-    rows = []
-    for measure, cells in ours.items():
-        rows.append([measure, "this run", *(cells.get(group, "") for group in groups)])
-        if published is not None and measure in published.index:
-            theirs = [published.loc[measure].get(group, "") for group in groups]
-            rows += [[measure, "published", *theirs]] * any(theirs)
-    table = pd.DataFrame(rows, columns=["measure", "source", *groups])
-    return table.drop(columns="source") if published is None else table
+    rows = [[name, *(cells.get(group, "") for group in groups)] for name, cells in ours.items()]
+    return pd.DataFrame(rows, columns=["measure", *groups])
 
 
 def _cell(row: pd.Series) -> str:

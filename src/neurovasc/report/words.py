@@ -1,10 +1,13 @@
 """Column names, numbers and lists in the words and digits that a paper would print."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+
+from neurovasc.errors import InputError
+from neurovasc.tables.table import column_key, find_column
 
 #: Our own column names, where the plain rule of :func:`in_words` would not do.
 NAMES = {
@@ -57,13 +60,13 @@ def name_and_unit(column: object) -> tuple[str, str]:
     """``left_mm3`` as ``("Left", "mm³")``. A name that is in words already stays as it is."""
     text = NAMES.get(str(column), str(column))
     if match := re.fullmatch(r"(.+) [(\[]([^()\[\]]+)[)\]]", text):
-        return _capitalised(match[1]), match[2]
+        return sentence_case(match[1]), match[2]
     if not re.fullmatch(r"\w+", text):
-        return _capitalised(text), ""
+        return sentence_case(text), ""
     ending = next((end for end in UNITS if text.lower().endswith(f"_{end}")), "")
     words = text[: len(text) - len(ending)].replace("_", " ").split()
     words = [word.upper() if _INITIALS.fullmatch(word) else word for word in words]
-    return _capitalised(" ".join(words)), UNITS.get(ending, "")
+    return sentence_case(" ".join(words)), UNITS.get(ending, "")
 
 
 def in_words(column: object) -> str:
@@ -72,7 +75,7 @@ def in_words(column: object) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def _capitalised(text: str) -> str:
+def sentence_case(text: str) -> str:
     """With a capital, unless the first word is a symbol such as n, mm³ or kVp."""
     return text[0].upper() + text[1:] if re.match(r"(?!mm\b)[a-z]{2,}(\W|$)(?<!³)", text) else text
 
@@ -89,6 +92,12 @@ def decimals_for(values: Iterable[float]) -> int:
     return next(exact, most)
 
 
+def decimals_of_spread(values: np.ndarray) -> int:
+    """The decimals that show two digits of the values' SD, and one at least if it is below 100."""
+    spread = np.std(values) or 1.0
+    return int(np.clip(1 - np.floor(np.log10(spread)), spread < 100, 6))
+
+
 def number(value: float, decimals: int) -> str:
     """A number with that many decimals; nothing for a missing one."""
     if pd.isna(value):
@@ -96,23 +105,74 @@ def number(value: float, decimals: int) -> str:
     return f"{value:z,.{decimals}f}".replace("inf", "∞")
 
 
-def with_interval(value: float, low: float, high: float, decimals: int = 2) -> str:
-    """As ``1.53 (1.32, 1.86)``. An end beyond a million is as good as none."""
-    if pd.isna(value) or pd.isna(low) or pd.isna(high):
-        return number(value, decimals)
+def with_interval(value: float, low: float, high: float, decimals: int = 2, sign: str = "") -> str:
+    """As ``1.53 (1.32, 1.86)``, with any ``sign`` after the value. A vast end is shown as none."""
+    if pd.isna(value):
+        return ""
+    if pd.isna(low) or pd.isna(high):
+        return number(value, decimals) + sign
     high = np.inf if high > 1e6 * max(abs(value), 1) else high
-    return "{} ({}, {})".format(*(number(each, decimals) for each in (value, low, high)))
+    return f"{number(value, decimals)}{sign} ({number(low, decimals)}, {number(high, decimals)})"
 
 
 def p_value(p: float, prefix: bool = False) -> str:
-    """As ``0.023`` or ``< 0.001``; with ``prefix``, as ``P = 0.023`` or ``P < 0.001``."""
-    text = "<\N{NO-BREAK SPACE}0.001" if p < 0.001 else number(p, 3)
+    """As ``0.023`` or ``<0.001``; with ``prefix``, as ``P = 0.023`` or ``P < 0.001``."""
+    text = "<0.001" if p < 0.001 else number(p, 3)
     if not prefix:
         return text
-    return "P not defined" if pd.isna(p) else f"P {text}" if p < 0.001 else f"P = {text}"
+    return "P not defined" if pd.isna(p) else "P < 0.001" if p < 0.001 else f"P = {text}"
 
 
 def listing(items: Iterable[str]) -> str:
     """As ``a, b and c``."""
     *others, last = [*items] or [""]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def account(total: int, analysed: int, left_out: Mapping[str, int], what: str = "rows") -> str:
+    """How many were analysed, and how many were left out for each reason."""
+    if total == analysed:
+        return f"All {total:,} {what} of the table were analysed."
+    reasons = listing(f"{count:,} {reason}" for reason, count in left_out.items() if count)
+    return f"Of the table's {total:,} {what}, {analysed:,} were analysed. Left out: {reasons}."
+
+
+class Labels:
+    """What a page calls a user's columns: as the user says, or else the name in words."""
+
+    def __init__(self, given: Iterable[str] = ()) -> None:
+        """``given`` holds texts such as ``"sbp=Systolic pressure (mmHg)"``."""
+        self._given: dict[str, str] = {}
+        column = None
+        for item in given:
+            if "=" in item:
+                name, label = item.split("=", 1)
+                column = column_key(name)
+                self._given[column] = label.strip()
+            elif column:  # a label with a comma in it has come in two pieces
+                self._given[column] += f", {item}"
+            else:
+                raise InputError(f"labels: cannot read {item!r}. Write column=Name (unit).")
+
+    def check(self, table: pd.DataFrame) -> None:
+        """Stop at a label for a column that the table lacks."""
+        for column in self._given:
+            find_column(table, column)
+
+    def suggest(self, column: str, label: str) -> None:
+        """Use this label, unless the user gave one."""
+        self._given.setdefault(column_key(column), label)
+
+    def __call__(self, column: str) -> str:
+        """The name with its unit."""
+        return in_words(self._given.get(column_key(column), column))
+
+    def unit(self, column: str) -> str:
+        """The unit, or ``""`` if neither the label nor the column's name has one."""
+        return name_and_unit(self(column))[1]
+
+    def inline(self, column: str) -> str:
+        """The name without its unit, for the middle of a sentence."""
+        name = name_and_unit(self(column))[0]
+        is_plain_word = re.match(r"[A-Z][a-z]+\b", name) and not name.startswith("Agatston")
+        return name[0].lower() + name[1:] if is_plain_word else name

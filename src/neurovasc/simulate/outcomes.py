@@ -22,6 +22,13 @@ _RISK_FACTORS = {
     "smoking": ("Past or current smokers", 1.3),
 }
 COVARIATES = ["age", "sex", "scanner", *_RISK_FACTORS]
+#: What a page calls the columns of :func:`simulate_study`.
+LABELS = [
+    "manual=Manual volume (mm³)",
+    "automatic=Automatic volume (mm³)",
+    "second_observer=Second observer's volume (mm³)",
+    "age=Age (years)",
+]
 
 
 def _share_without_calcium() -> float:
@@ -65,12 +72,13 @@ def simulate_outcomes(
     presence: float = 1.0,
     yearly_risk: float = 0.004,
 ) -> pd.DataFrame:
-    """The paper's nine covariates, ``prior_stroke``, follow-up in ``years`` and ``stroke``.
+    """The paper's nine covariates, ``prior_stroke``, ``years`` followed, ``stroke`` and ``died``.
 
     The true adjusted hazard ratio is ``per_sd`` for each :func:`volume_sd` of volume, times
     ``presence`` for having any. Age rises with volume, and so confounds it. ``yearly_risk`` is the
     hazard of an average person without calcium. The paper does not print its number of strokes;
     the default gives one in about 7%. A small cohort needs a higher risk to have any.
+    Death, which counts only before a stroke, does not depend on anything.
     """
     volumes = np.asarray(volumes, float)
     n, rng = len(volumes), np.random.default_rng([seed, 3])
@@ -92,10 +100,12 @@ def simulate_outcomes(
         table[name] = (rng.random(n) < share[row]).astype(int)
         log_hazard += math.log(ratio) * (table[name].to_numpy() - share[row])
     stroke = rng.exponential(1 / yearly_risk, n) * np.exp(-log_hazard)
-    censoring = np.minimum(rng.uniform(9.5, 12.5, n), rng.exponential(40, n))
+    end, death = rng.uniform(9.5, 12.5, n), rng.exponential(40, n)
+    censoring = np.minimum(end, death)
     table["prior_stroke"] = (rng.random(n) < 0.04).astype(int)
     table["years"] = (np.ceil(np.minimum(stroke, censoring) * 365.25) / 365.25).round(4)
     table["stroke"] = (stroke <= censoring).astype(int)
+    table["died"] = (death < np.minimum(stroke, end)).astype(int)
     return table
 
 

@@ -1,8 +1,11 @@
 """Resampling of participants, percentile intervals, and the paired test of a difference."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import numba
 import numpy as np
 
 from neurovasc.errors import InputError
@@ -25,6 +28,20 @@ def resample_counts(n: int, replications: int, seed: int) -> Iterator[np.ndarray
         size = min(block, replications - start)
         drawn = rng.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
         yield np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n).astype(float)
+
+
+def map_resamples(
+    statistic: Callable[[np.ndarray], np.ndarray], n: int, replications: int, seed: int
+) -> np.ndarray:
+    """The ``statistic`` of each block of resamples, on all cores, with a row for each resample."""
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    blocks = resample_counts(n, replications, seed)
+    draws: list[np.ndarray] = []
+    with ThreadPoolExecutor(threads) as pool:
+        # A few blocks at a time: all resamples at once would not fit in memory.
+        while done := list(pool.map(statistic, itertools.islice(blocks, 8 * threads))):
+            draws += done
+    return np.concatenate(draws)
 
 
 @dataclass(frozen=True)

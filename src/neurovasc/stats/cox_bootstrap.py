@@ -1,19 +1,17 @@
 """Bootstrap of adjusted hazard ratios, for any number of measures on the same resamples."""
 
-import itertools
 from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Literal
 
-import numba
 import numpy as np
 import pandas as pd
 
-from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, resample_counts
+from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, map_resamples
 from neurovasc.stats.cox_kernel import fit_resamples
 from neurovasc.tables.survival import FollowUp
 
-Form = Literal["presence", "per_sd", "log_per_sd"]
+Form = Literal["presence", "per_sd", "log_per_sd", "tertiles"]
 
 
 def in_form(values: np.ndarray, form: Form) -> np.ndarray:
@@ -79,15 +77,22 @@ def bootstrap_cox(
         with np.errstate(invalid="ignore"):
             return coefficients * np.sqrt((second - first**2 / n) / (n - 1))
 
-    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    blocks = resample_counts(n, replications, seed)
-    draws: list[np.ndarray] = []
-    with ThreadPoolExecutor(threads) as pool:
-        # A few blocks at a time: all resamples at once would not fit in memory.
-        while done := list(pool.map(log_ratios, itertools.islice(blocks, 8 * threads))):
-            draws += done
-    stacked, full = np.concatenate(draws), resampler.coefficients[:, -1]
+    draws, full = map_resamples(log_ratios, n, replications, seed), resampler.coefficients[:, -1]
     return {
-        name: Estimate(float(full[k]), stacked[:, k])
+        name: Estimate(float(full[k]), draws[:, k])
         for name, k in zip(measures.columns, slot, strict=True)
     }
+
+
+def bootstrap_groups(
+    follow_up: FollowUp, groups: pd.DataFrame, replications: int = REPLICATIONS, seed: int = 0
+) -> list[Estimate]:
+    """The adjusted **log** hazard ratio of each 0/1 column of ``groups``, all in one model."""
+    columns = np.column_stack([follow_up.covariates, groups]).astype(float)
+    others = replace(follow_up, covariates=pd.DataFrame(columns[:, :-1]))
+    resampler = CoxResampler(others, columns[:, -1:])
+    draws = map_resamples(resampler.refit, len(columns), replications, seed)[:, 0]
+    return [
+        Estimate(float(resampler.coefficients[0, k]), draws[:, k])
+        for k in range(-groups.shape[1], 0)
+    ]

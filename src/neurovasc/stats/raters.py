@@ -10,8 +10,10 @@ import pandas as pd
 from neurovasc.errors import InputError
 from neurovasc.stats.agreement import MIN_ROWS, bland_altman, icc, icc_f_interval, spearman
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate
+from neurovasc.tables.reading import Reading
 from neurovasc.tables.rows import Rows, read_rows
-from neurovasc.tables.table import TableLike, find_column, listed, numbers, source_of, split_names
+from neurovasc.tables.table import TableLike, find_column, listed, source_of, split_names
+from neurovasc.tables.values import number_columns
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ def measure_agreement(
     decisions: TableLike | None = None,
     replications: int = REPLICATIONS,
     seed: int = 0,
+    **reading: Any,
 ) -> Agreement:
     """Measure how well raters agree: ICC(2,1), Spearman's correlation and Bland-Altman limits.
 
@@ -122,6 +125,9 @@ def measure_agreement(
         The file that the quality-control page saved. Failed and rejected scans are left out.
     replications, seed
         The size and seed of the bootstrap.
+    **reading
+        As in the notebook ``agreement``: ``missing``, ``decimal``, ``header_row`` and
+        ``leading_zeros``.
 
     Returns
     -------
@@ -134,7 +140,9 @@ def measure_agreement(
     >>> nv.measure_agreement(table, "manual,automatic").results()["bias"]
     2.0
     """
-    rows = read_rows(table, other_table, decisions, wanted=split_names(columns))
+    wanted = list(dict.fromkeys(split_names(columns) + split_names(compare)))
+    rows = read_rows(table, other_table, decisions, wanted, reading=Reading(**reading))
+    number_columns(rows.table, wanted)  # one message then holds the doubts of all raters
 
     def measure(names: str | Sequence[str], second: Agreement | None = None) -> Agreement:
         ratings, draws = read_ratings(rows.table, split_names(names)), (replications, seed)
@@ -155,7 +163,7 @@ def read_ratings(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
             f"{name}: name two or more different columns to compare, as columns=a,b. "
             f"It has {listed(list(table.columns), 30)}."
         )
-    ratings = pd.DataFrame({column: numbers(table, column) for column in own})
+    ratings = number_columns(table, own)
     complete = ratings.dropna()
     if len(complete) < MIN_ROWS:
         raise InputError(

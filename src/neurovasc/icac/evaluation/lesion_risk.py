@@ -9,8 +9,8 @@ import pandas as pd
 
 from neurovasc.icac.evaluation.lesions import Edges, lesion_edges, lesion_groups
 from neurovasc.stats.bootstrap import Estimate
+from neurovasc.stats.cox import fit_covariates, fit_cox
 from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
-from neurovasc.stats.survival import check_covariates, fit_cox
 from neurovasc.tables.rows import Rows
 from neurovasc.tables.survival import FollowUp, SurvivalData, SurvivalSpec, read_survival
 from neurovasc.tables.table import find_column
@@ -97,7 +97,7 @@ def lesion_risk(
     lesions, as in the paper. lifelines fits the whole measures; the thousands of cells come from
     the bootstrap's own solver.
     """
-    check_covariates(follow_up)
+    fit_covariates(follow_up)  # a covariate without a fit would empty every cell in silence
     edges = lesion_edges(lesions, percentiles)
     volumes = lesion_volumes(lesions, ids, edges)
     fits = bootstrap_cox(follow_up, volumes, "per_sd", replications, seed)

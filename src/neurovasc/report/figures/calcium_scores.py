@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from neurovasc.icac import CALCIUM_WINDOW
 from neurovasc.image import Image, reorient
 from neurovasc.report.figures.slices import image_grid, tile
-from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE
+from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE, wrap
 
 #: A title, a scan, and its outlines by label.
 Panel = tuple[str, Image, Mapping[str, Image]]
@@ -76,8 +76,8 @@ def sigma_plot(search: pd.DataFrame, chosen: float) -> Figure:
 def slice_plot(rows: Sequence[Sequence[Panel]], centres: Sequence[Image]) -> Figure:
     """Rows of axial close-ups. Each row shows the fullest slice of its mask in ``centres``."""
     tiles = [
-        [tile(scan, title, contours=contours, at=_fullest(mask)) for title, scan, contours in row]
-        for row, mask in zip(rows, centres, strict=True)
+        [tile(scan, wrap(title, 2.7), contours=contours, at=at) for title, scan, contours in row]
+        for row, at in zip(rows, map(_fullest, centres), strict=True)
     ]
     return image_grid(tiles, window=CALCIUM_WINDOW, size_mm=50)
 

@@ -1,12 +1,11 @@
 """Flow charts of how many cases each step keeps."""
 
 from collections.abc import Mapping, Sequence
-from textwrap import fill
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from neurovasc.report.style import BLUE, GREY
+from neurovasc.report.style import BLUE, GREY, wrap
 
 #: A label, a count and, optionally, those who left since the step before, by reason.
 Step = tuple[str, int] | tuple[str, int, Mapping[str, int]]
@@ -27,12 +26,14 @@ def flow_chart(steps: Sequence[Step]) -> Figure:
         if unexplained > 0:
             left["other" if left else "left out"] = unexplained
         if index:
-            boxes.append((False, "\n".join(fill(f"{n:,} {why}", 44) for why, n in left.items())))
-        boxes.append((True, f"{fill(label, 34)}\nn = {count:,}"))
+            boxes.append((False, "\n".join(wrap(f"{n:,} {why}", 3.3) for why, n in left.items())))
+        boxes.append((True, f"{wrap(label, 2.6)}\nn = {count:,}"))
 
     heights = [_LINE * len(text.splitlines()) + _GAP for _, text in boxes]
-    figure, ax = plt.subplots(figsize=(6.6, sum(heights) + 0.2))
-    ax.set(xlim=(0, 6.6), ylim=(sum(heights), 0))
+    # The axes fill the figure, so that their units are inches, like those of the text.
+    figure = plt.figure(figsize=(6.8, sum(heights) + 0.2))
+    figure.set_layout_engine("none")
+    ax = figure.add_axes((0, 0, 1, 1), xlim=(0, 6.8), ylim=(sum(heights) + 0.1, -0.1))
     ax.set_axis_off()
     top = 0.0
     for (kept, text), height in zip(boxes, heights, strict=True):

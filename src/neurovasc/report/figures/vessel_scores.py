@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from textwrap import fill
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
@@ -14,39 +13,28 @@ from neurovasc.image import Image
 from neurovasc.metrics.space import marked_grid, on_one_grid, place
 from neurovasc.report.cuts import PLANES
 from neurovasc.report.figures.slices import draw_projection, image_grid, tile
-from neurovasc.report.style import BLUE, ORANGE, PREDICTION, REFERENCE, VERMILION
+from neurovasc.report.style import BLUE, ORANGE, PREDICTION, REFERENCE
 
 
-def box_plot(
-    groups: Mapping[str, pd.DataFrame],
-    columns: Mapping[str, str],
-    label: str,
-    published: pd.Series | None = None,
-) -> Figure:
-    """Boxes and single cases: a place for each group, and in it a box for each named column.
-
-    ``published`` holds the paper's mean by group, and is drawn on the first box.
-    """
+def box_plot(groups: Mapping[str, pd.DataFrame], columns: Mapping[str, str], label: str) -> Figure:
+    """Boxes and single cases: a place for each group, and in it a box for each named column."""
     values = pd.concat(
         part[list(columns.values())].set_axis(list(columns), axis=1).melt().assign(group=name)
         for name, part in groups.items()
     ).reset_index(drop=True)
-    figure, ax = plt.subplots(figsize=(np.clip(2.5 + 1.1 * len(groups), 5.2, 16), 3.6))
+    figure, ax = plt.subplots(figsize=(max(2.5 + 1.1 * len(groups), 5.2), 3.6))
     shared = {"data": values, "x": "group", "y": "value", "hue": "variable", "ax": ax}
     shared |= {"order": list(groups), "palette": [BLUE, ORANGE][: len(columns)], "legend": False}
     if values["value"].notna().any():
         sns.boxplot(**shared, fill=False, gap=0.2, showfliers=False, linewidth=1, dodge=True)
-        sns.stripplot(**shared, dodge=True, jitter=False, size=4, alpha=0.5)
-    handles: list = [Patch(color=c, label=n) for n, c in zip(columns, (BLUE, ORANGE), strict=False)]
-    handles = handles if len(columns) > 1 else []
-    if published is not None:
-        at = np.arange(len(groups)) - 0.2 * (len(columns) - 1)
-        style: dict = {"color": VERMILION, "markeredgecolor": "white", "label": "Published mean"}
-        handles += ax.plot(at, published.reindex(list(groups)), "D", zorder=5, **style)
+        sns.stripplot(
+            **shared, dodge=True, jitter=False, size=4, alpha=0.5, rasterized=len(values) > 400
+        )
+    handles = [Patch(color=c, label=n) for n, c in zip(columns, (BLUE, ORANGE), strict=False)]
     names = [f"{fill(name, 12)}\nn = {len(part)}" for name, part in groups.items()]
     ax.set_xticks(range(len(groups)), names)
     ax.set(xlabel="", ylabel=label, xlim=(-0.5, len(groups) - 0.5))
-    if handles:
+    if len(handles) > 1:
         figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
