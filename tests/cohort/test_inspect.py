@@ -80,7 +80,6 @@ def test_draft_rows_lead_to_their_own_patients(tmp_path, layout):
             dicom.zip_folder(folder, export / f"{index}.zip")
     path = dicom.zip_folder(export, tmp_path / "export.zip") if layout == "zip" else export
     table = drafted(path, tmp_path)
-    assert list(table["id"]) == ["scan001", "scan002", "scan003"]
     assert set(table["usable_for"]) == {"icac"}
     for row, scan in zip(table.itertuples(), scans, strict=True):
         assert_same(read_scan(row.scan, row.series), scan)

@@ -1,17 +1,21 @@
 """Say what an input holds and which method can use it, and draft a cohort table from it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurovasc.cohort.link import Link
 from neurovasc.cohort.survey import Finding, examine, survey, without_path
 from neurovasc.errors import InputError
 from neurovasc.image import TimeSeries
 from neurovasc.io.dicom.choose import known_kernel
+from neurovasc.io.dicom.kinds import contrast_in_name
+from neurovasc.io.dicom.read import select_series
 from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.time_points import find_time_series
 from neurovasc.io.formats import open_volume
@@ -35,29 +39,40 @@ class Inspection:
     usable: bool
 
 
-def inspect_input(path: str | Path) -> Inspection:
+def inspect_input(path: str | Path, link: str | Path | None = None) -> Inspection:
     """Inspect one scan, a folder or zip of many, or every row of a cohort table.
 
-    Many scans are judged from their headers; of a single one the voxels are checked too.
+    Many scans are judged from their headers; of a single one the voxels are checked too. ``link``
+    names a new CSV file for each id's patient id, accession number and study date.
     """
     path = Path(path).absolute()
-    if is_table(path):
-        return _check_table(path)
-    findings = survey(path)
-    digits = max(3, len(str(len(findings))))
-    named = {f"scan{number:0{digits}}": found for number, found in enumerate(findings, 1)}
-    if len(findings) == 1:
-        _check_voxels(findings[0])
-        lines = _describe(findings[0])
-    else:
-        lines = [f"{len(findings)} studies or image files."]
-        for name, found in named.items():
-            lines += ["", name, *(f"  {line}" for line in _describe(found))]
-        counts = Counter(method for found in findings for method in found.methods)
-        lines += ["", *(f"{m} can use {counts[m]} of {len(findings)}." for m in METHODS)]
-    table = pd.DataFrame([_draft_row(name, found) for name, found in named.items()])
-    usable = any(found.methods for found in findings)
-    return Inspection("\n".join(lines + [_CAVEAT] * usable), table, usable)
+    linked = None if link is None else Link(Path(link))
+    found = _check_table(path, linked) if is_table(path) else _draft(path, linked)
+    return replace(found, summary=f"{found.summary}\n{linked.write()}") if linked else found
+
+
+def _draft(path: Path, link: Link | None) -> Inspection:
+    left_out, counts = Counter[str](), Counter[str]()
+    findings = survey(path, left_out)
+    first = list(islice(findings, 2))
+    if len(first) == 1:
+        _check_voxels(first[0])
+    lines, rows = [], []
+    for found in chain(first, findings):
+        said = _describe(found)
+        lines += said if len(first) == 1 else ["", found.id, *(f"  {line}" for line in said)]
+        rows.append(_draft_row(found))
+        counts.update(found.methods)
+        if link:
+            link.add(found.id, found.study)
+    omitted = [f"Left out, as {reason}: {n}." for reason, n in left_out.items() if n]
+    if not rows:
+        raise InputError(f"{path}: it holds no scan. {' '.join(omitted)} Give the CT scans.")
+    if len(rows) > 1:
+        totals = [f"{method} can use {counts[method]} of {len(rows)}." for method in METHODS]
+        lines = [f"{len(rows)} studies or image files.", *lines, "", *totals]
+    lines += [*omitted, *[_CAVEAT] * bool(counts)]
+    return Inspection("\n".join(lines), pd.DataFrame(rows), bool(counts))
 
 
 def _check_voxels(found: Finding) -> None:
@@ -75,7 +90,7 @@ def _describe(found: Finding) -> list[str]:
         lines.append(f"{method}: no: {problem}" if problem else f"{method}: yes")
         if method in found.scans:
             lines += [f"  {line}" for line in _describe_scan(found.scans[method])]
-    return lines
+    return lines + [found.remark] * bool(found.remark)
 
 
 def _list_series(study: Study) -> list[str]:
@@ -95,9 +110,12 @@ def _describe_stacks(stacks: list[Stack]) -> str:
         f"{count} time points" * (count > 1),
         f"{stack.first.thickness:g} mm thick" if stack.first.thickness else "",
         f"kernel {kernel}" if kernel else "",
+        f"{stack.first.kvp:g} kVp" if stack.first.kvp else "",
+        f"spectral ({stack.first.spectral})" if stack.first.spectral else "",
         "original" if stack.first.original else "derived",
         "axial" if stack.axial else "not axial",
-        "with contrast" * stack.contrast,
+        "with contrast"
+        * (stack.contrast or bool(contrast_in_name(stack.first.series.description))),
     ]
     return f"series {stack.name}: " + ", ".join(filter(None, facts))
 
@@ -120,6 +138,7 @@ def _describe_scan(scan: TimeSeries) -> list[str]:
         f"a slice is missing from {low:.1f} to {high:.1f} mm: icac stops if the siphons lie there"
         for low, high in source.gaps
     ]
+    lines += _remarks(scan)
     if scan.count > 1:
         lines.append(
             f"{scan.count} time points" + (f" in {scan.times[-1]:g} s" if scan.times else "")
@@ -129,24 +148,35 @@ def _describe_scan(scan: TimeSeries) -> list[str]:
     return lines
 
 
+def _remarks(scan: TimeSeries) -> list[str]:
+    """What the reader chose, and what only the voxels can settle."""
+    hint = "The header records contrast: icac stops if the vessels show it."
+    return [*scan.source.notes, *[hint] * bool(scan.source.contrast and scan.count == 1)]
+
+
 def _size(scan: TimeSeries) -> tuple[str, str]:
     shape, spacing = scan.grid.shape[::-1], scan.grid.spacing[::-1]
     return " x ".join(map(str, shape)), " x ".join(f"{step:.3g}" for step in spacing)
 
 
-def _draft_row(name: str, found: Finding) -> dict[str, Any]:
+def _draft_row(found: Finding) -> dict[str, Any]:
     scan = next(iter([found.scans[method] for method in [*found.methods, *found.scans]]), None)
     size, spacing = _size(scan) if scan else ("", "")
     return {
-        "id": name,
+        "id": found.id,
         "scan": found.path,
         "series": found.series,
         "usable_for": " ".join(found.methods),
         "voxels": size,
         "spacing_mm": spacing,
         "tilt_degrees": scan.source.tilt_degrees if scan else None,
-        "note": "" if found.methods else _why_not(found),
+        "note": " ".join(_notes(found)) if found.methods else _why_not(found),
     }
+
+
+def _notes(found: Finding) -> list[str]:
+    remarks = [text for method in found.methods for text in _remarks(found.scans[method])]
+    return remarks + [found.remark] * bool(found.remark)
 
 
 def _why_not(found: Finding) -> str:
@@ -158,13 +188,15 @@ def _why_not(found: Finding) -> str:
     return " ".join(dict.fromkeys(telling or problems))
 
 
-def _check_table(path: Path) -> Inspection:
+def _check_table(path: Path, link: Link | None) -> Inspection:
     table = read_cohort(path)
     lines, failed, counts = [], 0, Counter[str]()
     for row in track(table.to_dict("records"), "rows"):
         methods, problems, notes = _check_row(row)
         counts.update(methods)
         failed += bool(problems)
+        if link:
+            link.add(row["id"], _study_of(row))
         verdict = (
             "FAILS: " + " ".join(problems)
             if problems
@@ -177,6 +209,14 @@ def _check_table(path: Path) -> Inspection:
     return Inspection("\n".join(lines), None, not failed)
 
 
+def _study_of(row: dict[str, Any]) -> Study | None:
+    scan = row.get("scan")
+    try:
+        return select_series(scan, row.get("series"))[0] if scan and scan.exists() else None
+    except InputError:  # an image file, or a row that fails
+        return None
+
+
 def _check_row(row: dict[str, Any]) -> tuple[list[str], list[str], list[str]]:
     """The methods that can use the row, its problems, and remarks."""
     methods, problems, notes, grid = [], [], [], None
@@ -186,6 +226,7 @@ def _check_row(row: dict[str, Any]) -> tuple[list[str], list[str], list[str]]:
         problems += [] if methods else [f"scan: {_why_not(found)}"]
         # A study may hold a scan for each method, and then a mask may belong to either.
         grid = found.scans[methods[0]].grid if len(methods) == 1 else None
+        notes += [text.rstrip(".") for text in _notes(found)]
         if any(scan.source.gaps for scan in found.scans.values()):
             notes.append("a slice is missing, and icac stops if that is at the siphons")
     elif "scan" in row:

@@ -111,17 +111,20 @@ def _voxels(path: Name, source: ImageLike) -> Image:
     array = file.load(0)
     if array.dtype.kind == "f":
         np.nan_to_num(array, copy=False, posinf=0, neginf=0)
-    low, high = float(array.min()), float(array.max())
-    if low < -0.5 * max(high, 1) or low < -100 or (high > 255 and _many_values(array)):
+    if has_values_of_scan(array):
         raise InputError(
-            f"{path}: values from {low:.4g} to {high:.4g} are those of a scan, not of a mask. "
-            "Check that scan and mask have not changed places."
+            f"{path}: values from {array.min():.4g} to {array.max():.4g} are those of a scan, not "
+            "of a mask. Check that scan and mask have not changed places."
         )
     return Image(array, file.grid)
 
 
-def _many_values(array: np.ndarray) -> bool:
-    return len(np.unique(np.rint(array[::2, ::4, ::4]))) > 256
+def has_values_of_scan(array: np.ndarray) -> bool:
+    """Whether the values are too low, or too many, for a mask or a map."""
+    low, high = float(np.nanmin(array)), float(np.nanmax(array))
+    if low < -0.5 * max(high, 1) or low < -100:
+        return True
+    return high > 255 and len(np.unique(np.rint(array[::2, ::4, ::4]))) > 256
 
 
 def _is_whole(array: np.ndarray) -> bool:
