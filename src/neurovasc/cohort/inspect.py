@@ -18,6 +18,7 @@ from neurovasc.io.dicom.kinds import contrast_in_name
 from neurovasc.io.dicom.read import select_series
 from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.time_points import find_time_series
+from neurovasc.io.dicom_masks import from_dicom, is_dicom_file
 from neurovasc.io.formats import open_volume
 from neurovasc.io.mask import check_place
 from neurovasc.methods import METHODS
@@ -234,7 +235,9 @@ def _check_row(row: dict[str, Any]) -> tuple[list[str], list[str], list[str]]:
     for column, cell in row.items():
         if column != "scan" and isinstance(cell, Path):
             try:
-                own = open_volume(cell).grid
+                if grid is None and is_dicom_file(cell):  # outlines cannot be read without it
+                    continue
+                own = open_volume(from_dicom(cell, grid)).grid
                 if grid is not None:
                     check_place(cell, own, grid)
             except InputError as error:

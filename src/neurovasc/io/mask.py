@@ -7,6 +7,7 @@ import numpy as np
 
 from neurovasc.errors import InputError, Name
 from neurovasc.image import Box, Grid, Image, bounding_box, reorient, resample
+from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.formats import ImageLike, name_of, open_volume
 from neurovasc.io.misplaced import is_misplaced, put_right
 from neurovasc.io.scan import scan_grid
@@ -18,7 +19,8 @@ def read_mask(path: ImageLike, grid: Grid | ImageLike | None = None) -> Image:
     Parameters
     ----------
     path
-        A NIfTI, NRRD or MetaImage file, a 3D Slicer segmentation, or an image in memory.
+        A NIfTI, NRRD or MetaImage file, a 3D Slicer segmentation, a DICOM SEG or RTSTRUCT, or an
+        image in memory. An RTSTRUCT needs the ``grid``.
     grid
         A ``Grid``, or a scan with one, on which the mask is then placed by position.
 
@@ -39,7 +41,7 @@ def read_mask(path: ImageLike, grid: Grid | ImageLike | None = None) -> Image:
         grid = scan_grid(grid)
     if isinstance(path, Image) and path.array.dtype == bool:
         return _place(name, path, grid, nearest=True)
-    stored = _voxels(name, path)
+    stored = _voxels(name, path, grid)
     return _place(
         name, stored.with_array(stored.array > _cut(name, stored.array)), grid, nearest=True
     )
@@ -64,7 +66,7 @@ def _cut(path: Name, array: np.ndarray) -> float:
 def read_labels(source: ImageLike, grid: Grid | None = None) -> Image:
     """A map of whole numbers, on ``grid`` if one is given. A 0/255 mask becomes label 1."""
     path = name_of(source, "the label map")
-    stored = _voxels(path, source)
+    stored = _voxels(path, source, grid)
     array = stored.array
     if array.dtype.kind == "f":
         if not _is_whole(array):
@@ -83,7 +85,7 @@ def read_labels(source: ImageLike, grid: Grid | None = None) -> Image:
 def read_probability(path: str | Path, grid: Grid | None = None) -> Image:
     """Values from 0 to 1 as float32, on ``grid`` if one is given. 8-bit maps may run to 255."""
     path = Path(path)
-    stored = _voxels(path, path)
+    stored = _voxels(path, path, grid)
     array, top = stored.array.astype(np.float32, copy=False), float(stored.array.max())
     if stored.array.dtype == np.uint8 and top > 1:
         array /= 255
@@ -95,8 +97,8 @@ def read_probability(path: str | Path, grid: Grid | None = None) -> Image:
     return _place(path, stored.with_array(array.clip(0, 1, out=array)), grid, nearest=False)
 
 
-def _voxels(path: Name, source: ImageLike) -> Image:
-    file = open_volume(source, str(path))
+def _voxels(path: Name, source: ImageLike, grid: Grid | None) -> Image:
+    file = open_volume(from_dicom(source, grid), str(path))
     if file.count > 1:
         if not file.segments:
             raise InputError(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import InputError
-from neurovasc.image import MisplacedSlices, TimeSeries
+from neurovasc.image import Image, MisplacedSlices, TimeSeries
 from neurovasc.io.dicom.choose import choose_stacks, known_kernel
 from neurovasc.io.dicom.files import split_key
 from neurovasc.io.dicom.header import Slice
@@ -95,8 +95,7 @@ def open_stack(path: Path, study: Study, equals: list[Stack]) -> TimeSeries:
     """The first of what `pick_scan` gives. Where slabs overlap, the later one's slice is kept."""
     stack, *earlier = equals
     _check(path, [stack])
-    latest = [max(level, key=lambda s: [v or 0 for v in s.order]) for level in stack.levels]
-    scan = _assemble(path, study, stack, [latest])
+    scan = _assemble(path, study, stack, [_latest(stack)])
     note = (
         f"Series {_names(earlier)} is as fit as series {stack.name}, which was used as the later "
         "or fuller one: a repeat mostly replaces a scan with motion. `--series` takes another."
@@ -109,6 +108,18 @@ def open_stack(path: Path, study: Study, equals: list[Stack]) -> TimeSeries:
         notes=(note,) if earlier else (),
     )
     return replace(scan, source=source)
+
+
+def _latest(stack: Stack) -> list[Slice]:
+    return [max(level, key=lambda s: [v or 0 for v in s.order]) for level in stack.levels]
+
+
+def source_slices(path: Path, series: str | int | None, scan: Image | TimeSeries) -> list[Slice]:
+    """The slices behind a scan that was read with this ``series``; in 4D, its first time point."""
+    study, wanted = select_series(path, series)
+    if isinstance(scan, TimeSeries):
+        return order_in_time(path, pick_time_series(path, study, wanted))[0]
+    return _latest(next(stack for stack in study.stacks if stack.name == scan.source.series))
 
 
 def open_stacks(path: Path, study: Study, stacks: list[Stack]) -> TimeSeries:
