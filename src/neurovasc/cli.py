@@ -1,5 +1,7 @@
 """The ``neurovasc`` command. Each subcommand imports its work late, so that help is instant."""
 
+import atexit
+import gc
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +15,8 @@ from neurovasc.methods import METHODS, Option
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 stopped or some scans failed, 2 wrong usage."""
     options = _parser().parse_args(arguments)
+    if arguments is None:  # the process is ours, and not that of a program that calls us
+        _collect_seldom()
     try:
         return options.work(options) or 0
     except (InputError, OSError) as error:
@@ -23,6 +27,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("neurovasc: interrupted. Finished scans are kept.", file=sys.stderr)
         return 130
+
+
+def _collect_seldom() -> None:
+    """Spare the search for garbage among the million lasting objects that the libraries make.
+
+    With TensorFlow, searching while they load and again at exit takes a quarter of a scan's time.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _apply(options: Namespace) -> int:

@@ -97,6 +97,7 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
 
     memory = min(MEMORY_LIMIT, psutil.virtual_memory().available)
     workers = max(1, min(CPU_COUNT, jobs, int(memory / 1e9 / memory_gb)))
+    threads = CPU_COUNT // workers
     config: dict[str, Any] = {
         # Dask's own choice would leak into this process, and makes large arrays slow to allocate.
         "distributed.nanny.pre-spawn-environ": {},
@@ -119,7 +120,9 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
             # The memory manager would pause on memory-mapped scans, which cost nothing.
             memory_limit=0,
             silence_logs=logging.CRITICAL,
-            env=dict.fromkeys(_THREAD_VARIABLES, str(CPU_COUNT // workers)),
+            env=dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+            # Dask sets those once a worker runs. By then NumPy has loaded OpenBLAS without them.
+            preload=f"import threadpoolctl; threadpoolctl.threadpool_limits({threads})",
         ) as cluster,
     ):
         yield cluster

@@ -57,7 +57,8 @@ def read_slices(path: Path, slices: Sequence[Slice]) -> np.ndarray:
                     fractional[index] = plane
 
     order = sorted(range(len(slices)), key=lambda i: (slices[i].member.name, slices[i].order.frame))
-    if _gains_from_threads(slices[0]):
+    # Decoders and ISA-L let other threads run. pydicom, which reads the rare forms, does not.
+    if is_packed(slices[0]) and not slices[0].storage.is_rare:
         with ThreadPoolExecutor(threads := thread_count()) as pool:
             list(pool.map(read, np.array_split(order, threads)))
     else:
@@ -67,10 +68,8 @@ def read_slices(path: Path, slices: Sequence[Slice]) -> np.ndarray:
     return np.stack([fractional.get(i, plane) for i, plane in enumerate(result)], dtype=np.float32)
 
 
-def _gains_from_threads(item: Slice) -> bool:
-    """Decoders and ISA-L leave the interpreter to other threads. pydicom does not."""
-    if item.storage.start is None or item.storage.bits_allocated != 16:
-        return False
+def is_packed(item: Slice) -> bool:
+    """Whether its pixels have to be decoded, or inflated from a zip."""
     return item.storage.syntax not in UNCOMPRESSED or item.member.archive is not None
 
 

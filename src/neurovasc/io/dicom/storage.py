@@ -38,6 +38,11 @@ class Storage(NamedTuple):
     frames: int
     bits_allocated: int
 
+    @property
+    def is_rare(self) -> bool:
+        """Whether the file is deflated, or its pixels are not of 16 bits."""
+        return self.start is None or self.bits_allocated != 16
+
 
 class UndecodableError(Exception):
     """A frame that is there in full, but that its decoder does not take."""
@@ -83,7 +88,7 @@ def stored_frames(
 ) -> Iterator[np.ndarray]:
     """The frames with these rising ``indices``, of which ``bits`` in each pixel are in use."""
     dtype = np.dtype(np.int16 if signed else np.uint16)
-    if storage.start is None or storage.bits_allocated != 16:
+    if storage.start is None or storage.is_rare:
         yield from _through_pydicom(file, indices)
     elif storage.syntax in UNCOMPRESSED:
         order = ">" if storage.syntax == uid.ExplicitVRBigEndian else "<"
@@ -136,7 +141,6 @@ def _keep_bits(plane: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _through_pydicom(file: IO[bytes], indices: Sequence[int]) -> Iterator[np.ndarray]:
-    """The rare forms: a deflated file, or pixels of 32 bits."""
     with warnings.catch_warnings(action="ignore"):
         planes = list(iter_pixels(pydicom.dcmread(file, force=True), indices=indices))
     return (plane.astype(plane.dtype.newbyteorder("=")) for plane in planes)
