@@ -1,24 +1,16 @@
-from io import BytesIO
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image as Pillow
-from PIL import ImageColor
 
-from neurovasc.image import Grid, Image, Segmentation
+from neurovasc.image import Grid, Image
 from neurovasc.report import cuts
 from neurovasc.report.figures import slices
 from neurovasc.report.figures.flow import flow_chart
-from neurovasc.report.pages.scan import write_scan_report
-from neurovasc.report.pages.viewer import surface, viewer
-from neurovasc.report.style import PREDICTION
+from neurovasc.report.pages.viewer import surface
 
 SPOT = (12.0, -8.0, 6.0)  # left, front, top
-TITLE = "<script>alert(1)</script>"
-FACTS = {"model": "ab12", "limits": ["A & B"]}
 
 
 def ball(radius=3.0, grid=None):
@@ -74,66 +66,9 @@ def test_a_flow_chart_adds_up():
     assert texts == ["Scans\nn = 2,319", "16 failed\n3 other", "Used $\nn = 2,300"]
 
 
-@pytest.mark.parametrize("radius", [3, -1])
-def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path, browser, radius):
-    mask = ball(radius)
-    scan = mask.with_array(mask.array * 400.0)
-    found = Segmentation(mask, scan, (0, 500), {"volume_mm3": mask.volume}, 0.5, ("<b>note</b>",))
-    write_scan_report(tmp_path, found, TITLE, FACTS)
-
-    thumbnail = np.asarray(Pillow.open(tmp_path / "thumbnail.png"))
-    assert (thumbnail == ImageColor.getrgb(PREDICTION)).all(axis=-1).any() == (radius > 0)
-    page, requests = browser.new_page(), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((tmp_path / "report.html").as_uri())
-    text = page.inner_text("body")
-    assert all(part in text for part in (TITLE, "<b>note</b>", "A & B", "ab12"))
-    assert (f"{mask.volume:.1f} mm³" in text) if radius > 0 else ("mask is empty" in text)
-    assert page.evaluate("[...document.images].every(i => i.naturalWidth > 0)")
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert str(tmp_path) not in page.content()
-    page.uncheck("#show")
-    assert not page.locator(".overlay").first.is_visible()
-    page.close()
-
-
 @pytest.mark.parametrize("most", [100_000, 1500])
 def test_a_surface_lies_round_its_mask(most):
     points, triangles = surface(ball(5, Grid.axial((40, 40, 40), 0.4, SPOT)), most)
     assert len(triangles) <= 1.3 * most
     assert points.mean(axis=0) == pytest.approx(SPOT, abs=0.3)
     assert np.linalg.norm(points - SPOT, axis=1).mean() == pytest.approx(5, abs=0.5)
-
-
-def test_the_viewer_scrolls_hides_and_turns_offline(tmp_path, browser):
-    mask = ball()
-    shown = viewer(
-        mask.with_array(mask.array * 400.0), {"</script>": mask}, window=(0, 500), tree=True
-    )
-    path = tmp_path / "page.html"
-    path.write_text(f'<meta charset="utf-8">{shown._repr_html_()}', encoding="utf-8")
-    page, errors = browser.new_page(viewport={"width": 700, "height": 1200}, offline=True), []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto(path.as_uri())
-
-    def outlined():
-        shot = Pillow.open(
-            BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 700, "height": 500}))
-        )
-        red, _, blue = np.asarray(shot.convert("RGB"), int).T
-        return (red - blue > 120).sum()
-
-    widest = outlined()
-    page.mouse.move(350, 250)
-    page.mouse.wheel(0, 100)
-    page.get_by_text("z = 4.0 mm").wait_for()
-    assert 0 < outlined() < widest
-    page.get_by_text("Overlay off").click(force=True)
-    assert outlined() == 0
-    page.mouse.move(300, 800)
-    page.mouse.down()
-    page.mouse.move(420, 800, steps=3)
-    page.mouse.up()
-    page.wait_for_function("document.querySelectorAll('.nv-plot')[1].layout.scene.camera.eye.x")
-    assert not errors
-    page.close()

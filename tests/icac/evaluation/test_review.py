@@ -4,10 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
+from sklearn.metrics import cohen_kappa_score
+from support.results import toy_scan, write_results
 
 from neurovasc.errors import InputError
 from neurovasc.icac.evaluation import review
-from neurovasc.icac.evaluation.grades import count_grades, read_grades
+from neurovasc.icac.evaluation.grades import (
+    check_key,
+    count_answers,
+    count_grades,
+    make_key,
+    read_grades,
+    reader_agreement,
+)
 from neurovasc.icac.evaluation.review import ReviewSettings, find_candidates, sample_regions
 from neurovasc.icac.head_frame import find_head_frame
 from neurovasc.image import Grid, Image, transform_points
@@ -136,3 +145,41 @@ def test_edited_grades_stop(tmp_path, old, new, cause):
     grades.write_text(grades.read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
         read_grades(grades, key)
+
+
+def test_a_region_with_only_its_third_answer_is_not_graded(tmp_path):
+    grades, key = _files(tmp_path, [(2, 1, 1), (1, 1, 1)])
+    grades.write_text(grades.read_text().replace("r1,1,yes,yes", "r1,1,,"))
+    graded = read_grades(grades, key)
+    assert graded["grade"].dropna().tolist() == [1]
+    assert count_answers(graded)["Not answered, or only in part"] == 1
+
+
+def test_two_readers_files_give_the_stock_weighted_kappa(tmp_path):
+    rng = np.random.default_rng(0)
+    first = rng.integers(-2, 3, 60)
+    second = np.clip(first + rng.integers(-2, 2, 60), -2, 2)
+    files = []
+    for name, grades in {"Anna": first, "Ben": second}.items():
+        path, key = _files(tmp_path, [(grade, 1, 1) for grade in grades])
+        write_table(pd.read_csv(path).assign(reader=name), tmp_path / f"{name}.csv")
+        files.append(tmp_path / f"{name}.csv")
+    (row,) = reader_agreement(read_grades(files, key)).itertuples()
+    assert (row.readers, row.regions) == ("Anna and Ben", 60)
+    assert row.same_grade_percent == pytest.approx(100 * np.mean(first == second))
+    assert row.weighted_kappa == pytest.approx(cohen_kappa_score(first, second, weights="linear"))
+    with pytest.raises(InputError, match="Two files hold the grades of 'Anna'"):
+        read_grades([files[0]] * 2, key)
+
+
+def test_a_key_belongs_to_the_scans_and_masks_that_were_graded(tmp_path):
+    def cohort(**seeds):
+        table = write_results(tmp_path, {name: toy_scan(seed) for name, seed in seeds.items()})
+        empty = toy_scan(0).with_array(toy_scan(0).array > 999)
+        return Cases(table.assign(reference=write_image(empty, tmp_path / "r.nii")))
+
+    key = tmp_path / "key.csv"
+    write_table(make_key(sample_regions(cohort(a=0, b=1)), "r1"), key)
+    check_key(key, cohort(b=1, a=0))
+    with pytest.raises(InputError, match="regions of 'b' were cut from other scans"):
+        check_key(key, cohort(a=0, b=2))

@@ -1,4 +1,4 @@
-"""A visual review in which the observer and the reader are both simulated."""
+"""A visual review in which the observer and the readers are all simulated."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,9 +21,9 @@ def example_table() -> pd.DataFrame:
 
 
 def example_grades(
-    path: Path, regions: Sequence[Region], key: pd.DataFrame, settings: ReviewSettings, seed: int
-) -> Path:
-    """Write the file that a simulated reader, who half sees the truth, would have saved."""
+    folder: Path, regions: Sequence[Region], key: pd.DataFrame, settings: ReviewSettings, seed: int
+) -> list[Path]:
+    """Write the files that two simulated readers, who half see the truth, would have saved."""
     table = example_table().set_index("id")
     seen = []
     for region in regions:
@@ -32,5 +32,8 @@ def example_grades(
         truth = squares(one_side(whole, region.head_frame, chosen.side), chosen, settings)
         red, blue = region.by_colour()
         seen.append((red[region.target], blue[region.target], truth[region.target]))
-    write_table(key[["review", "region"]].join(grade_contours(seen, seed)), path)
-    return path
+    paths = [folder / "grades.csv", folder / "grades_second.csv"]
+    for number, path in enumerate(paths):
+        answers = key[["review", "region"]].join(grade_contours(seen, seed + number))
+        write_table(answers.assign(reader=f"simulated {number + 1}"), path)
+    return paths

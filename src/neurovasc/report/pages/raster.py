@@ -36,14 +36,17 @@ def overlay(mask: np.ndarray, colour: str, opacity: float = 1.0) -> Picture:
     return picture
 
 
-def mark_sides(picture: Picture, plane: Plane) -> Picture:
-    """Letter the patient's sides on the picture's edges, in place."""
+def mark_sides(picture: Picture, plane: Plane, title: str = "") -> Picture:
+    """Letter the patient's sides on the picture's edges, and a title in its corner, in place."""
     draw = ImageDraw.Draw(picture)
-    font = ImageFont.load_default(max(12, picture.width // 26))
+    font = ImageFont.load_default(max(20 if title else 12, picture.width // 26))
     places = (4, "lm"), (picture.width - 4, "rm")
     for letter, (x, anchor) in zip(EDGES[plane], places, strict=True):
         at = x, picture.height / 2
         draw.text(at, letter, "white", font, anchor, stroke_width=1, stroke_fill="black")
+    if title:
+        draw.rectangle([0, 0, draw.textlength(title, font) + 8, 25], "black")
+        draw.text((4, 1), title, "white", font)
     return picture
 
 

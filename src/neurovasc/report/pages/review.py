@@ -17,7 +17,7 @@ from neurovasc.io.output import output_folder
 from neurovasc.report import cuts
 from neurovasc.report.pages import raster
 from neurovasc.report.pages.render import write_page
-from neurovasc.tables.table import write_table
+from neurovasc.tables.table import MISSING, write_table
 
 # Each question's column, its text, and its answers by key.
 _QUESTIONS = [
@@ -39,14 +39,17 @@ def write_review(folder: Path, regions: Sequence[Region]) -> pd.DataFrame:
         )
     shown = [_blinded(region) for region in regions]
     review = "r" + hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:12]
-    items = [
-        {"row": {"review": review, "region": str(number)}, "stamp": f"{review} {number}", **item}
-        for number, item in enumerate(shown, 1)
-    ]
+    items = [{"stamp": f"{review} {number}", **item} for number, item in enumerate(shown, 1)]
+    data: dict[str, Any] = {
+        "file": "grades.csv",
+        "columns": COLUMNS,
+        "needed": COLUMNS[:2],
+        "review": review,
+    }
+    data |= {"missing": sorted(MISSING), "items": items}
     key = make_key(regions, review)
     with output_folder(folder, f"review {review}", names=["review.html", "key.csv"]) as staging:
         write_table(key, staging / "key.csv")
-        data = {"file": "grades.csv", "columns": COLUMNS, "items": items}
         page = staging / "review.html"
         write_page(page, "review.html", title="Visual review", questions=_QUESTIONS, data=data)
     return key

@@ -1,32 +1,32 @@
 """A viewer inside a notebook or a book page: scroll through slices, and turn a mask in 3D."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
-from PIL import Image as Pillow
 from plotly.offline import get_plotlyjs
 from skimage.measure import block_reduce, marching_cubes
 
 from neurovasc.image import Image, bounding_box
 from neurovasc.report import cuts
 from neurovasc.report.cuts import Plane
-from neurovasc.report.pages import raster
 from neurovasc.report.pages.render import render
-from neurovasc.report.style import colours_for
+from neurovasc.report.pages.slice_viewer import fit_to_page, slice_viewer
+from neurovasc.report.style import GREEN, ORANGE, REFERENCE, colours_for
 
 # What keeps a page to a few megabytes.
-MAX_SLICES, MAX_TRIANGLES, _PIXELS = 64, 200_000, 512
+MAX_TRIANGLES = 200_000
+# What only the reference or only the method marks keeps the colour that it has in figures.
+FOUND, MISSED, FALSE = GREEN, REFERENCE, ORANGE
 
-_LAYOUT = {"template": "none", "paper_bgcolor": "#111", "font_color": "#ddd", "height": 520}
+_LAYOUT = {"template": "none", "paper_bgcolor": "#111", "font_color": "#ddd"}
 
 
 @dataclass(frozen=True)
 class Viewer:
-    """HTML that holds its data and plotly, and so needs no network. A notebook displays it."""
+    """HTML that holds its data and its scripts, and so needs no network. A notebook displays it."""
 
     html: str = field(repr=False)
 
@@ -42,82 +42,54 @@ def viewer(
     plane: Plane = "axial",
     tree: bool = False,
 ) -> Viewer:
-    """A slice scroller with the masks as outlines and, with ``tree``, the masks in 3D.
+    """The slices with the masks over them and, with ``tree``, the masks in 3D.
 
-    All of ``image`` goes into the page: give it one without a face.
+    A mask and its reference are shown as found, missed and false. All of ``image`` goes into the
+    page: give it one without a face.
     """
-    figures = [slice_scroller(image, contours, window=window, plane=plane)]
-    if tree:
-        figures.append(surfaces(contours))
-    legend = list(zip(contours, colours_for(contours), strict=True))
-    plots = [figure.to_json() for figure in figures]  # plotly escapes < and > in its JSON
-    return Viewer(render("viewer.html", plots=plots, legend=legend, plotly=get_plotlyjs()))
-
-
-def slice_scroller(
-    image: Image,
-    contours: Mapping[str, Image],
-    *,
-    window: tuple[float, float],
-    plane: Plane = "axial",
-) -> go.Figure:
-    """Slices under a slider, and buttons that turn the outlines on and off.
-
-    A deep scan is thinned to ``MAX_SLICES``. It opens on the slice with most of the first mask.
-    """
-    own = cuts.facing(image, plane).grid
-    height, width = (own.shape * own.spacing)[1:]
-    opening = cuts.mosaic_points(image, next(iter(contours.values()), None), plane, 1)[0]
-    first = int(np.clip(round(own.to_indices(opening)[0]), 0, own.shape[0] - 1))
-    stride = -(-own.shape[0] // MAX_SLICES)
-    axis = 2 - cuts.PLANES.index(plane)
-    steps: list[dict[str, Any]] = []
-    for depth in range(first % stride, own.shape[0], stride):
-        at = own.to_points([depth, (own.shape[1] - 1) / 2, (own.shape[2] - 1) / 2])
-        grid = cuts.cut_grid(image, plane, at, pixel_mm=max(height, width) / _PIXELS)
-        scan = raster.mark_sides(raster.grey(cuts.sample(image, grid)[0], window), plane)
-        outlines = Pillow.new("RGBA", scan.size)
-        for mask, colour in zip(contours.values(), colours_for(contours), strict=True):
-            rim = raster.rim(cuts.sample(mask, grid, nearest=True)[0] != 0)
-            outlines.alpha_composite(raster.overlay(rim, colour).convert("RGBA"))
-        sources = {
-            "images[0].source": raster.data_url(scan, "jpeg", quality=75),
-            "images[1].source": raster.data_url(outlines),
-        }
-        steps.append({"method": "relayout", "label": f"{at[axis]:.1f}", "args": [sources]})
-
-    place = {"xref": "x", "yref": "y", "x": 0, "y": height, "sizex": width, "sizey": height}
-    readout = {"prefix": f"{'xyz'[axis]} = ", "suffix": " mm", "xanchor": "right"}
-    slider = {"steps": steps, "active": first // stride, "currentvalue": readout}
-    buttons = [
-        {"label": label, "method": "relayout", "args": [{"images[1].visible": visible}]}
-        for label, visible in (("Overlay on", True), ("Overlay off", False))
-    ]
-    menu = {"type": "buttons", "direction": "right", "buttons": buttons, "font_color": "#111"}
-    under, over = steps[first // stride]["args"][0].values()
-    # plotly tells pictures apart by their places, so the overlay's must differ by a hair.
-    return go.Figure(
-        layout=_LAYOUT
-        | {
-            "margin": {"l": 8, "r": 8, "t": 44, "b": 8},
-            "plot_bgcolor": "#111",
-            "xaxis": {"range": [0, width], "visible": False},
-            "yaxis": {"range": [0, height], "visible": False, "scaleanchor": "x"},
-            "images": [place | {"source": under}, place | {"source": over, "x": 1e-6}],
-            "sliders": [slider | {"ticklen": 0, "minorticklen": 0}],
-            "updatemenus": [
-                menu
-                | {"bgcolor": "#aaa", "x": 0, "xanchor": "left", "y": 1.01, "yanchor": "bottom"}
-            ],
-        }
+    picture = fit_to_page(image)
+    masks = {name: fit_to_page(cuts.cover(mask, image.grid)) for name, mask in contours.items()}
+    # Alone, only a reference gets its colour.
+    references = [name for name in masks if colours_for([name]) == [REFERENCE]]
+    compared = len(masks) == 2 and len(references) == 1
+    if compared:
+        reference = masks.pop(references[0]).array
+        masks = _compare(*masks.values(), reference)
+    colours = [FOUND, MISSED, FALSE] if compared else colours_for(masks)
+    labels = np.zeros(picture.grid.shape, np.uint8)
+    for label, mask in enumerate(masks.values(), 1):
+        labels[mask.array] = label
+    marked = picture.with_array(labels > 0)
+    slices = slice_viewer(
+        picture,
+        labels,
+        list(zip(masks, colours, strict=True)),
+        window=window,
+        at=cuts.mosaic_points(picture, marked, plane, 1)[0],
+        plane=plane,
+        filled=compared,
     )
+    if not tree:
+        return Viewer(slices)
+    figure = surfaces(masks, colours) if compared else surfaces(contours)
+    # plotly escapes < and > in its JSON.
+    return Viewer(slices + render("viewer.html", plot=figure.to_json(), plotly=get_plotlyjs()))
 
 
-def surfaces(masks: Mapping[str, Image]) -> go.Figure:
+def _compare(mask: Image, reference: np.ndarray) -> dict[str, Image]:
+    parts = {
+        "found": mask.array & reference,
+        "missed": ~mask.array & reference,
+        "false": mask.array & ~reference,
+    }
+    return {name: mask.with_array(part) for name, part in parts.items()}
+
+
+def surfaces(masks: Mapping[str, Image], colours: Sequence[str] = ()) -> go.Figure:
     """The masks as surfaces to turn, seen from the front, with left and right marked."""
     figure = go.Figure()
     corners = []
-    for (label, mask), colour in zip(masks.items(), colours_for(masks), strict=True):
+    for (label, mask), colour in zip(masks.items(), colours or colours_for(masks), strict=True):
         points, triangles = surface(mask, MAX_TRIANGLES // len(masks))
         if len(points):
             corners += [points.min(axis=0), points.max(axis=0)]

@@ -1,103 +1,17 @@
-"""Both round trips in a real browser: page, keys and mouse, saved file, analysis."""
+"""The blinded review in a real browser: page, keys and mouse, saved file, analysis."""
 
 import json
 import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
-from PIL import Image as Pillow
+from support.pages import answer_dialog, load, press, save
 
 from neurovasc.errors import InputError
 from neurovasc.icac.evaluation.grades import count_answers, read_grades
 from neurovasc.icac.evaluation.review import Candidate, Region
-from neurovasc.report.pages.quality import write_quality_page
 from neurovasc.report.pages.review import write_review
-from neurovasc.tables.decisions import FAILED, REJECTED, read_decisions, usable_rows
-
-ODD = ["007", '=1+1, "x"', "<img src=x onerror=alert(1)> é#?%"]
-
-
-@pytest.fixture
-def page(browser):
-    context, errors = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    context.close()
-    assert not errors
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def save(page, folder):
-    with page.expect_download() as download:
-        press(page, "s")
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
-def results(count):
-    table = pd.DataFrame({"id": [*map(str, range(100, 100 + count - 3)), *ODD]})
-    table = table.assign(status="ok", reason="", volume_mm3=5.0, doubt=np.linspace(0, 1, count))
-    table.loc[0, ["status", "reason", "doubt"]] = "failed", "<no skull base>", np.nan
-    return table
-
-
-def test_decisions_go_from_the_page_to_the_analysis(page, tmp_path):
-    table = results(25_000)
-    (tmp_path / ODD[2]).mkdir()
-    Pillow.new("L", (9, 6)).save(tmp_path / ODD[2] / "thumbnail.png")
-    page.goto(write_quality_page(tmp_path, table).as_uri())
-    assert page.locator(".card strong").all_inner_texts()[:3] == ODD[::-1]
-    assert page.locator(".card").count() == 24
-    assert page.evaluate("document.querySelector('.card img').naturalWidth") == 9
-    assert "<no skull base>" in page.inner_text("details")
-
-    press(page, "a", "r")
-    third = page.locator(".card").nth(2)
-    third.get_by_text("Reject").click()
-    third.get_by_label("Note").press_sequentially("a, rs")  # typing is not deciding
-    page.reload()
-    assert page.inner_text("#progress") == "3 of 24999 done"
-    page.click("#rest")
-    assert page.inner_text("#place").startswith("25–48")
-
-    path = save(page, tmp_path)
-    kept, excluded = usable_rows(table, path)
-    assert excluded == {FAILED: 1, REJECTED: 2}
-    assert set(table["id"]) - set(kept["id"]) == {"100", *ODD[:2]}
-    saved = read_decisions(path).set_index("id")
-    assert saved.at["007", "note"] == "a, rs"
-    assert (saved["decision"] == "accept").sum() == 22
-
-
-def test_progress_moves_in_a_file_and_lapses_with_the_result(page, tmp_path):
-    table = results(6)
-    page.goto(write_quality_page(tmp_path, table).as_uri())
-    press(page, "r", "r", "a")
-    path = save(page, tmp_path)
-    page.once("dialog", lambda dialog: dialog.accept())
-    page.click("#reset")
-    assert page.inner_text("#progress") == "0 of 5 done"
-    page.set_input_files("#load", path)
-    page.get_by_text("Loaded 3 answers").wait_for()
-    page.select_option("#filter", "reject")
-    assert page.locator(".card strong").all_inner_texts() == ODD[:0:-1]
-
-    table.loc[5, "volume_mm3"] = 9.0
-    page.goto(write_quality_page(tmp_path, table).as_uri())
-    assert page.inner_text("#progress") == "2 of 5 done"
-
-
-def test_a_cohort_of_failures_has_a_page(page, tmp_path):
-    page.goto(write_quality_page(tmp_path, results(4).assign(status="failed")).as_uri())
-    press(page, "a", "n", "PageDown", "o")
-    assert page.inner_text("#place") == "no scans"
 
 
 def regions(count):
@@ -168,3 +82,65 @@ def test_a_key_in_use_is_not_replaced(tmp_path):
     with pytest.raises(InputError, match="would be overwritten"):
         write_review(tmp_path, regions(4))
     assert (tmp_path / "key.csv").read_bytes() == before
+
+
+@pytest.fixture
+def review(page, tmp_path):
+    """A page of three regions, with the reader's name filled in."""
+    write_review(tmp_path, regions(3))
+    page.goto((tmp_path / "review.html").as_uri())
+    sign(page, "Anna")
+    return page
+
+
+def sign(page, name):
+    page.fill("#reader", name)
+    press(page, "Enter")
+
+
+def saved_answers(page, folder):
+    graded = read_grades(save(page, folder), folder / "key.csv")
+    return graded["more_accurate"].tolist(), set(graded["reader"])
+
+
+def test_one_readers_file_never_mixes_with_anothers_answers(review, tmp_path):
+    press(review, *"ya1")
+    annas = save(review, tmp_path).read_bytes()
+    answer_dialog(review, True, lambda: review.click("#reset"))
+    sign(review, "Ben")
+    press(review, *"ya3yx5")
+    assert "are by Ben" in answer_dialog(review, False, lambda: sign(review, "Anna"))
+    question = answer_dialog(review, False, lambda: load(review, annas))
+    assert "2 answers by Ben" in question and "NOT SAVED: 2" in question
+    assert saved_answers(review, tmp_path) == (["equal", "blue substantially", ""], {"Ben"})
+    answer_dialog(review, True, lambda: load(review, annas))
+    assert saved_answers(review, tmp_path) == (["red substantially", "", ""], {"Anna"})
+    assert "another page" in load(review, re.sub(rb"r[0-9a-f]{12}", b"r1", annas))
+
+
+def test_a_reload_keeps_answers_unsaved_and_starting_again_starts_at_the_first(review):
+    press(review, *"ya1ya2ya3")
+    review.reload()
+    press(review, "ArrowRight", "ArrowRight")
+    assert review.is_visible("#finished") and review.inner_text("#unsaved") == "3 not saved"
+    assert "NOT SAVED: 3" in answer_dialog(review, True, lambda: review.click("#reset"))
+    assert review.inner_text("#place") == "Region 1 of 3"
+    assert not review.is_visible("#finished") and review.input_value("#reader") == ""
+
+
+def test_a_key_pressed_twice_shifts_no_grade(review, tmp_path):
+    review.clock.install()
+    review.clock.pause_at(4e9)  # however slow this machine, the second N follows at once
+    press(review, *"ya11nn", *"ya54")
+    graded = read_grades(save(review, tmp_path), tmp_path / "key.csv")
+    assert graded["more_accurate"].tolist() == ["red substantially", "", "blue slightly"]
+    assert graded["assessable"].tolist() == ["yes", "no", "yes"]
+
+
+def test_no_key_answers_for_pictures_that_are_out_of_view(review):
+    review.set_viewport_size({"width": 1280, "height": 300})
+    review.evaluate("scrollTo(0, 9999)")
+    press(review, "n")
+    assert review.inner_text("#progress") == "0 of 3 done"
+    press(review, "n")
+    assert review.inner_text("#progress") == "1 of 3 done"
