@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from neurovasc.errors import InputError, RefusedError, describe_failure
-from neurovasc.image import Image
+from neurovasc.image import Grid, Image
+from neurovasc.io.dicom_masks import from_dicom, is_dicom_file
 from neurovasc.io.mask import read_mask
 from neurovasc.io.results import read_result
-from neurovasc.io.scan import read_scan
+from neurovasc.io.scan import read_scan, scan_grid
 from neurovasc.progress import track
 from neurovasc.tables import decisions as quality
 from neurovasc.tables.cohort import rename_clashes
@@ -64,9 +65,22 @@ class Case:
         path = self.row[column]
         try:
             make = self.make_prediction if column == "prediction" else None
+            if not make and column != "scan" and is_dicom_file(path):
+                return reader(from_dicom(path, self._grid()))
             return reader(make() if make else path)
         except InputError as error:
             raise InputError(describe_failure(error, {column: path})) from None
+
+    def _grid(self) -> Grid | None:
+        """The grid of the scan, or of a mask on it. A DICOM mask lacks the slices left empty."""
+        for column in ("scan", "prediction", "reference"):
+            path = self.row[column] if self.has(column) else None
+            if path and path.exists() and (column == "scan" or not is_dicom_file(path)):
+                try:
+                    return scan_grid(path, self.row.get("series") or None)
+                except InputError as error:
+                    raise InputError(describe_failure(error, {column: path})) from None
+        return None
 
     def read_scan(self) -> Image:
         """The row's scan, of the series that the row names."""
