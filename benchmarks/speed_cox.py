@@ -12,8 +12,8 @@ from lifelines import CoxPHFitter
 
 from neurovasc.simulate.outcomes import COVARIATES, draw_volumes, simulate_outcomes
 from neurovasc.stats.bootstrap import resample_counts
+from neurovasc.stats.cox import TIGHT, fit_cox
 from neurovasc.stats.cox_bootstrap import CoxResampler, bootstrap_cox
-from neurovasc.stats.survival import TIGHT, fit_cox
 from neurovasc.tables.survival import FollowUp
 
 small = "--small" in sys.argv
