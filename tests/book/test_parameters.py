@@ -17,7 +17,7 @@ output_dir: Path = Path("not/yet/there")
 
 
 def read(**injected):
-    namespace = {}
+    namespace = {"_ih": ["", "a slip of the pen", DEFAULTS]}
     exec(DEFAULTS, namespace)
     return read_parameters(namespace | injected)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 from traitlets.config import Config
 
@@ -15,6 +17,23 @@ from neurovasc.io.output import output_folder
 from neurovasc.resources import ROOT
 
 NOTEBOOKS = ROOT / "notebooks"
+
+
+class _OwnKernel(AsyncKernelManager):
+    """A kernel in this very interpreter, whatever kernels the user has installed."""
+
+    def __init__(self, **options: Any) -> None:
+        # With no folder to look in, python3 is ipykernel's own kernel, in sys.executable.
+        options |= {
+            "kernel_name": "python3",
+            "kernel_spec_manager": KernelSpecManager(kernel_dirs=[]),
+        }
+        super().__init__(**options)
+
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+        """Ask the kernel to end. Jupyter would interrupt it first, which prints false errors."""
+        await self.request_shutdown(restart)
+        await self.finish_shutdown(restart=restart)
 
 
 def find_notebook(name: str) -> Path:
@@ -40,6 +59,8 @@ def execute_notebook(path: Path, parameters: dict[str, Any], show: bool = False)
             path,
             None,
             parameters,
+            kernel_name="python3",
+            kernel_manager_class=_OwnKernel,
             progress_bar=show,
             log_output=show,
             stderr_file=sys.stderr if show else None,

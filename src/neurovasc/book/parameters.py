@@ -1,5 +1,6 @@
 """Check a notebook's parameters. Papermill itself only warns of a wrong name, and runs on."""
 
+import ast
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,7 +18,7 @@ def read_parameters(namespace: dict[str, Any], ignore: Collection[str] = ()) -> 
     Papermill injects its values without annotations, so any other plain variable is a misspelt
     parameter. Paths become absolute, and all but ``output_dir`` must exist.
     """
-    declared = namespace.get("__annotations__", {})
+    declared = _declared(namespace)
     for name, value in namespace.items():
         is_import = callable(value) or isinstance(value, ModuleType)
         if not (name in declared or name in ignore or name.startswith("_") or is_import):
@@ -25,6 +26,24 @@ def read_parameters(namespace: dict[str, Any], ignore: Collection[str] = ()) -> 
             hint = f"Did you mean {close[0]!r}? " if close else ""
             raise InputError(f"Unknown parameter {name!r}. {hint}Known: {', '.join(declared)}.")
     return {name: _convert(name, namespace[name], kind) for name, kind in declared.items()}
+
+
+def _declared(namespace: dict[str, Any]) -> dict[str, Any]:
+    """The type of each annotated variable, from the source of the cells that have run.
+
+    Since Python 3.14 a notebook has no ``__annotations__``: each statement replaces the last's.
+    """
+    declared = {}
+    for cell in namespace["_ih"]:  # IPython's history of inputs
+        try:
+            statements = ast.parse(cell).body
+        except SyntaxError:  # a slip in a live session, which never ran
+            continue
+        for statement in statements:
+            match statement:
+                case ast.AnnAssign(ast.Name(name), kind) if name in namespace:
+                    declared[name] = ast.unparse(kind)
+    return {name: eval(kind, namespace) for name, kind in declared.items()}
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:
