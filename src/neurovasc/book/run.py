@@ -18,7 +18,7 @@ from neurovasc.book.parameters import read_parameters
 from neurovasc.io.output import Staging, digest, write_json
 from neurovasc.provenance import software
 from neurovasc.report.style import use_style
-from neurovasc.report.tables import for_reading
+from neurovasc.report.tables import as_html, for_reading
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import write_table
 
@@ -117,7 +117,7 @@ class Run:
             head = frame.head(_ROWS_SHOWN)
             shown = for_reading(head.loc[:, [not _paths(list(each)) for _, each in head.items()]])
         self.tables[name] = shown, caption
-        html = shown.to_html(index=False, border=0, classes="table")
+        html = as_html(shown)
         label = _label("table", name, kind or self.kind, caption)
         _show(f'<div class="nv-table">{html}</div>', label)
         _show_note(kind or self.kind, caption)
