@@ -15,6 +15,8 @@ _P_VALUE = re.compile(r"p|p_\w+|\w+_p", re.IGNORECASE)
 _ONE_DECIMAL = re.compile(r".*(mm3|mm³\)?|percent|%\)?)")
 #: As many characters of numbers fit side by side in the book, beside a column of names.
 _ONE_LINE = 72
+_LONG_WORD = 24  # letters, as in an id, beyond which a word may be broken
+_NUMBER = re.compile(r"[-<≤]?\d.{0,23}$")
 
 
 def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
@@ -41,15 +43,22 @@ def as_html(table: pd.DataFrame) -> str:
     Numbers stay on one line if the page has room for that. Else they wrap, so no column is hidden.
     """
     rows = [[str(cell) for cell in row] for row in table.to_numpy()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    style = ' style="white-space: nowrap"' if sum(widths[1:]) <= _ONE_LINE else ""
+    numbers = [[cell for cell in cells if _NUMBER.match(cell)] for cells in zip(*rows, strict=True)]
+    has_room = sum(max(map(len, cells), default=0) for cells in numbers[1:]) <= _ONE_LINE
+
+    def cell(text: str) -> str:
+        if has_room and _NUMBER.match(text):
+            return f'<td style="white-space: nowrap">{escape(text)}</td>'
+        if max(map(len, text.split()), default=0) > _LONG_WORD:
+            return f'<td style="overflow-wrap: anywhere">{escape(text)}</td>'
+        return f"<td>{escape(text)}</td>"
+
     lines = []
-    for first, *others in ([escape(cell) for cell in row] for row in rows):
-        if len(others) > 1 and not any(others):
-            lines.append(f'<tr><th colspan="{1 + len(others)}">{first}</th></tr>')
+    for row in rows:
+        if len(row) > 2 and not any(row[1:]):
+            lines.append(f'<tr><th colspan="{len(row)}">{escape(row[0])}</th></tr>')
         else:
-            cells = "".join(f"<td{style}>{cell}</td>" for cell in others)
-            lines.append(f"<tr><td>{first}</td>{cells}</tr>")
+            lines.append(f"<tr>{''.join(map(cell, row))}</tr>")
     header = "".join(f"<th>{escape(str(name))}</th>" for name in table.columns)
     body = "\n".join(lines)
     return f'<table class="table"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>'

@@ -46,7 +46,7 @@ def _measures(words: RiskWords) -> Iterator[_Row]:
         label, present = words.labels(name), data.presence[name].to_numpy(bool)
         yield f"{label}, median (IQR)", _quartiles(values, words.decimals(name)), missing
         if values.min() >= 0 and not present.all():
-            yield f"Any {words.labels.inline(name)}, n (%)", _count(present), None
+            yield "· present, n (%)", _count(present), None
 
 
 def _covariates(words: RiskWords) -> Iterator[_Row]:

@@ -43,7 +43,10 @@ def hazard_table(words: RiskWords) -> pd.DataFrame:
                 cells = [
                     cell
                     for fit in models.itertuples()
-                    for cell in (with_interval(fit.hazard_ratio, fit.low, fit.high), p_value(fit.p))
+                    for cell in (
+                        with_interval(fit.hazard_ratio, fit.low, fit.high),
+                        words.bootstrap_p(fit.p),
+                    )
                 ]
                 people = _out_of(*models[["events", "n"]].iloc[0])
                 rows.append([label, people, *(reference if models["p"].isna().all() else cells)])
@@ -100,7 +103,7 @@ def concordance_table(words: RiskWords, concordance: pd.DataFrame) -> pd.DataFra
             for fit in fits.itertuples():
                 full = with_interval(fit.c_with, fit.c_with_low, fit.c_with_high, 3)
                 gain = with_interval(fit.difference, fit.low, fit.high, 3)
-                rows.append([f"· with it, {FORMS[fit.form]}", full, gain, p_value(fit.p)])
+                rows.append([f"· with it, {FORMS[fit.form]}", full, gain, words.bootstrap_p(fit.p)])
         return rows
 
     header = ["Model", "C-statistic (95% CI)", "Difference (95% CI)", "P"]
@@ -115,7 +118,7 @@ def difference_table(words: RiskWords, differences: pd.DataFrame) -> pd.DataFram
         for row in part.itertuples():
             model = f", model {row.model}" if len(words.risk.adjustments) > 1 else ""
             ratio = with_interval(row.ratio, row.low, row.high)
-            rows.append([sentence_case(FORMS[row.form]) + model, ratio, p_value(row.p)])
+            rows.append([sentence_case(FORMS[row.form]) + model, ratio, words.bootstrap_p(row.p)])
     return pd.DataFrame(rows, columns=["Comparison", "Ratio of hazard ratios (95% CI)", "P"])
 
 

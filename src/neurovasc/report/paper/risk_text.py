@@ -95,12 +95,14 @@ def _gain(gains: pd.DataFrame) -> str:
 def cautions(words: RiskWords, proportionality: pd.DataFrame) -> list[str]:
     """What the reader of the results should know, under the labels of the page."""
     notes = words.risk.cautions(words.labels.inline)
-    drifting = proportionality[proportionality["variable"] == THE_MEASURE].query("p < 0.05")
-    if len(drifting):
-        names = listing(map(words.labels.inline, dict.fromkeys(drifting["measure"])))
+    own = proportionality[proportionality["variable"] == THE_MEASURE]
+    tests = own[own["model"] == own["model"].max()].groupby("measure", sort=False)["p"]
+    drifting = [name for name, p in tests if p.min() * len(p) < 0.05]
+    if drifting:
         notes.append(
-            f"In at least one model, the hazard ratio of {names} changes over the follow-up "
-            "(test of proportional hazards, P < 0.05). The ratio given is an average over time."
+            f"The hazard ratio of {listing(map(words.labels.inline, drifting))} changes over the "
+            "follow-up (test of proportional hazards, P < 0.05 after allowing for the number of "
+            "forms). The ratio given is an average over time."
         )
     return notes
 
@@ -162,9 +164,9 @@ def _statistics(words: RiskWords) -> list[str]:
     if competing:
         value = risk.spec.competing_value.replace("|", " or ")
         sentences.append(
-            f"The competing event ({'value ' * ('=' not in value)}{value}) ended follow-up. Cumulative "
-            f"incidence is the Aalen-Johansen estimate {cite('aalen1978')}, compared by Gray's "
-            f"test {cite('gray1988')}."
+            f"The competing event ({'value ' * ('=' not in value)}{value}) ended follow-up. "
+            f"Cumulative incidence is the Aalen-Johansen estimate {cite('aalen1978')}, compared "
+            f"by Gray's test {cite('gray1988')}."
         )
     else:
         sentences.append(

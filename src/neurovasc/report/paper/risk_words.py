@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from neurovasc.report.words import FORMS, Labels, decimals_for, decimals_of_spread, listing, number
+from neurovasc.report.words import (
+    FORMS,
+    Labels,
+    decimals_for,
+    decimals_of_spread,
+    listing,
+    number,
+    p_value,
+)
 from neurovasc.stats.groups import NONE
 from neurovasc.stats.risk import Adjustment, RiskAnalysis
 
@@ -83,6 +91,11 @@ class RiskWords:
             return FORMS[row["form"]]
         sd = number(row["sd"], decimals_for([row["sd"]]))
         return "per SD ({})".format(f"{sd} {self.labels.unit(row['measure'])}".strip())
+
+    def bootstrap_p(self, p: float) -> str:
+        """A P from the resamples. If none of them fell on the other side, it is only a bound."""
+        is_bound = 0.001 <= p < 3 / (self.risk.replications + 1)
+        return f"≤{p_value(p)}" if is_bound else p_value(p)
 
     def adjusted(self, adjustment: Adjustment) -> str:
         """As ``adjusted for age and sex``, or ``not adjusted``."""
