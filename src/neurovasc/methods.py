@@ -58,6 +58,8 @@ class Method:
     options: tuple[Option, ...]
     #: The ``values`` of a segmentation that become columns of ``results.csv``.
     columns: tuple[str, ...]
+    #: What the mask is, for a DICOM SEG: its SNOMED category and type, by pydicom's names.
+    concepts: tuple[str, str]
     #: What a worker needs for one scan of the paper's size.
     memory_gb: float
     #: Takes a folder, a count and a seed, and writes simulated scans with their ``cohort.csv``.
@@ -83,6 +85,9 @@ class Method:
 
 
 SERIES = Option("series", "read", "S", "the DICOM series, as `inspect` lists it")
+DICOM_SEG = Option(
+    "dicom_seg", "write", "", "also write mask.dcm, with the patient's identifiers", bool
+)
 
 ICAC = Method(
     name="icac",
@@ -96,11 +101,13 @@ ICAC = Method(
     options=(
         SERIES,
         Option("alignment", "segment", "NAME", "search, or the paper's skull_base or whole_head"),
+        DICOM_SEG,
     ),
     columns=(
         *("volume_mm3", "left_mm3", "right_mm3", "present", "agatston"),
         *("slice_mm", "kvp", "kernel"),
     ),
+    concepts=("MorphologicallyAbnormalStructure", "VascularCalcification"),
     memory_gb=2.0,
     simulate=late("simulate.calcium.patients.write_icac_cohort"),
     annotation=late("annotate.open_scan.CalciumScan"),
@@ -121,8 +128,10 @@ VESSELS = Method(
         Option("exposures", "read", "200,100,...|equal", "mAs of each time point, if not recorded"),
         Option("cavity", "segment", "FILE", "a mask of the cranial cavity; default: find it", Path),
         Option("save_images", "segment", "", "also write the images that the method makes", bool),
+        DICOM_SEG,
     ),
     columns=("volume_mm3",),
+    concepts=("AnatomicalStructure", "BloodVessel"),
     memory_gb=3.0,
     simulate=late("simulate.vessels.patients.write_vessel_cohort"),
     annotation=late("annotate.open_scan.VesselScan"),

@@ -51,7 +51,7 @@ def apply_method(
         The address of a Dask scheduler. By default this machine's cores share the scans.
     series, exposures, cavity, **options
         The options of the method's command. A table's column of the same name takes precedence.
-        Flags, such as ``save_images=True``, hold for every row.
+        Flags, such as ``dicom_seg=True``, hold for every row.
 
     Returns
     -------

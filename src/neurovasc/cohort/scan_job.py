@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurovasc.errors import InputError
 from neurovasc.io.formats import stem
@@ -22,10 +22,13 @@ from neurovasc.io.output import (
 )
 from neurovasc.io.results import STAMP, result_stamp
 from neurovasc.io.write import write_image
-from neurovasc.methods import METHODS
+from neurovasc.methods import DICOM_SEG, METHODS, SERIES
 from neurovasc.provenance import software
 from neurovasc.report.pages.scan import write_scan_report
 from neurovasc.tables.table import write_table
+
+if TYPE_CHECKING:
+    from neurovasc.io.dicom_masks.write import SegWriter
 
 RESULT_FORMAT = 1
 _OUTPUTS = ("mask.nii.gz", "result.json", "report.html", "thumbnail.png")
@@ -93,7 +96,10 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
             origin = pool.submit(made_from)
             model = _load_model(job.method, job.model, stored.digest)
             scan = method.read(job.scan, job.options)
+            seg = _seg_writer(job.scan, job.options, scan)
             found = method.segment(scan, model, job.options)
+        if seg:
+            seg.write(found.mask, method.title, method.concepts, folder / "mask.dcm")
         images = {"mask": found.mask, **found.images}
         if scan.source.corrected:  # the mask's grid is then not the file's own
             images["scan_corrected"] = next(iter(scan)) if method.time_series else scan
@@ -115,6 +121,14 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
         result |= {STAMP: facts[STAMP], "made_from": origin.result()}
         write_json(folder / "result.json", result | {"software": software()})
     return json.loads((job.folder / "result.json").read_bytes())
+
+
+def _seg_writer(path: Path, options: dict[str, Any], scan: Any) -> "SegWriter | None":
+    if not options.get(DICOM_SEG.name):
+        return None
+    from neurovasc.io.dicom_masks.write import SegWriter  # highdicom is slow to import
+
+    return SegWriter(path, options.get(SERIES.name), scan)
 
 
 def withdraw_result(job: ScanJob, error: Exception) -> None:
