@@ -40,7 +40,7 @@ meijs.voxel: {<<: *meijs_sizes, input: true}
 meijs.component_voxels: {<<: *meijs_sizes, input: true}
 meijs.age: {note: Describes the paper's cohort.}
 
-bortsova.table1: {notebook: stroke_risk, function: stats.describe.baseline_table, shows: [baseline]}
+bortsova.table1: {notebook: stroke_risk, function: report.paper.baseline.baseline_table, shows: [baseline]}
 bortsova.table2: {notebook: icac_evaluate, function: icac.evaluation.scores.evaluate_icac, shows: [table2]}
 bortsova.table3: {notebook: icac_visual_review, function: icac.evaluation.grades.count_grades, shows: [table3], note: "Its P values are recomputed in [the checks](../notebooks/statistics_checks.ipynb)."}
 bortsova.table_e1: {notebook: icac_evaluate, function: icac.evaluation.scores.evaluate_icac, shows: [table_e1]}
@@ -76,7 +76,7 @@ bortsova.spearman_p: *compared
 bortsova.review_preferred: &review {notebook: paper_audit, function: book.audit.bortsova.check_review}
 bortsova.review_p: {<<: *review, formula: stats.paired.wilcoxon_grades, private: false}
 
-bortsova.hr_presence_automatic: &hazard {notebook: stroke_risk, function: stats.survival.estimate_risk, formula: stats.survival.fit_cox}
+bortsova.hr_presence_automatic: &hazard {notebook: stroke_risk, function: stats.survival.estimate_risk, formula: stats.cox.fit_cox}
 bortsova.hr_presence_manual: *hazard
 bortsova.hr_presence_p: &hazard_p {<<: *hazard, formula: stats.bootstrap.Estimate.p}
 bortsova.hr_per_sd_automatic: &set_hazard {<<: *hazard, note: The simulation was set to the published manual value.}

@@ -6,8 +6,8 @@ from lifelines.datasets import load_rossi
 
 from neurovasc.resources import MANIFEST
 from neurovasc.stats.agreement import bland_altman, icc
+from neurovasc.stats.cox import fit_cox
 from neurovasc.stats.cox_bootstrap import CoxResampler
-from neurovasc.stats.survival import fit_cox
 from neurovasc.tables.survival import SurvivalSpec, read_survival
 
 
