@@ -95,16 +95,12 @@ def test_search_ranks_the_chapter_that_explains_a_word_first(page, word, chapter
 @pytest.mark.parametrize("name", ["vessels_method", "icac_method"])
 def test_the_viewer_scrolls_and_hides_its_overlay(page, name):
     page.goto((BOOK / f"notebooks/{name}.html").as_uri())
-    plot = page.locator(".nv-plot").first
-    plot.locator(".slider-container").wait_for()
-    slice_shown = "plot => plot.layout.sliders[0].active"
-    before = plot.evaluate(slice_shown)
-    plot.hover()
-    page.mouse.wheel(0, 100)
-    page.wait_for_function(f"plot => ({slice_shown})(plot) != {before}", arg=plot.element_handle())
-    with_overlay = plot.screenshot()
-    plot.get_by_text("Overlay off").click()
-    hidden = "plot => plot.layout.images[1].visible === false"
-    page.wait_for_function(hidden, arg=plot.element_handle())
-    assert plot.screenshot() != with_overlay
+    pane = page.locator(".nv-slices[data-state=ready] [data-plane=axial]").first
+    canvas, before = pane.locator("canvas"), pane.locator("output").inner_text()
+    canvas.click()
+    with_overlay = canvas.screenshot()
+    page.keyboard.press("m")
+    assert canvas.screenshot() != with_overlay
+    page.keyboard.press("ArrowDown")
+    assert pane.locator("output").inner_text() != before
     assert page.problems == []
