@@ -12,8 +12,8 @@ from neurovasc.manifest.published import published, published_table
 from neurovasc.progress import track
 from neurovasc.simulate import outcomes
 from neurovasc.stats.agreement import icc, icc_f_interval, spearman
+from neurovasc.stats.cox import fit_cox
 from neurovasc.stats.cox_bootstrap import bootstrap_cox, in_form
-from neurovasc.stats.survival import fit_cox
 from neurovasc.tables.survival import FollowUp
 
 ALL, TWICE = published_table("bortsova.table2", 0).loc["n"].astype(int).iloc[:2]

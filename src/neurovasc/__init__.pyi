@@ -25,7 +25,7 @@ from .simulate.vessels.patients import simulate_vessels as simulate_vessels
 from .simulate.vessels.perfusion import PerfusionProtocol as PerfusionProtocol
 from .stats.raters import Agreement as Agreement
 from .stats.raters import measure_agreement as measure_agreement
-from .stats.survival import RiskAnalysis as RiskAnalysis
+from .stats.risk import RiskAnalysis as RiskAnalysis
 from .stats.survival import estimate_risk as estimate_risk
 from .tables.cohort import read_cohort as read_cohort
 from .vessels.evaluation.cohort import VesselEvaluation as VesselEvaluation
