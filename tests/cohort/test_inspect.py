@@ -6,6 +6,7 @@ from support import dicom
 from support.dicom import leaks, save, slices_of, write_dicom
 from support.scans import GRID, assert_same, assert_same_series, dynamic, phantom, save_nifti
 
+from neurovasc.cli import main
 from neurovasc.cohort.inspect import inspect_input
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
@@ -15,6 +16,7 @@ from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.table import write_table
 
 SERIES = dynamic(3, exposures=(200, 100, 75))
+AGENT = {"ContrastBolusAgent": "Iomeron"}
 
 
 def drafted(path, tmp_path):
@@ -134,3 +136,72 @@ def test_every_row_of_a_table_is_checked(tmp_path):
 def test_nothing_there(tmp_path):
     with pytest.raises(InputError, match="no DICOM images"):
         inspect_input(tmp_path)
+
+
+def test_no_scan_is_left_out_for_its_name(tmp_path):
+    scans = ["regional_01", "regional_02", "regional_03", "mask_study", "ctp/plain"]
+    for name in scans:
+        write_image(phantom(), tmp_path / f"{name}.nii.gz")
+    for index, image in enumerate(SERIES):
+        write_image(image, tmp_path / "ctp" / f"{index}.nii")
+    write_image(Image(phantom().array > 130, GRID), tmp_path / "drawn.nii")
+    write_image(Image((phantom().array > 130) * 1.0, GRID), tmp_path / "region.nii")
+    (tmp_path / "more.7z").write_bytes(b"7z")
+    found = inspect_input(tmp_path)
+    notes = {str(row.scan.relative_to(tmp_path)): row.note for row in found.table.itertuples()}
+    assert set(notes) == {"ctp", "more.7z", *(f"{name}.nii.gz" for name in scans)}
+    assert "3 numbered files on one grid" in notes["regional_02.nii.gz"]
+    assert "Unpack it" in notes["more.7z"]
+    assert "Left out, as masks, maps or 8-bit pictures: 2." in found.summary
+
+
+def add_study(folder, index, **tags):
+    own = {"PatientID": f"00{index}", "StudyInstanceUID": f"1.2.{index}"} | tags
+    scan = phantom(seed=index).crop(np.s_[:3, :, :])
+    return save(slices_of(scan, SeriesInstanceUID=f"1.2.{index}.2", **own), folder, f"P{index}_")
+
+
+def test_ids_do_not_change_when_the_export_grows(tmp_path):
+    export, before = tmp_path / "export", {}
+    for index in (5, 1, 3):
+        add_study(export / "flat", index)
+        # Anonymised one by one, these all claim to be the same study.
+        alike = add_study(tmp_path / str(index), index, PatientID="A", StudyInstanceUID="1.9")
+        dicom.zip_folder(alike, export / f"{index}.zip")
+        write_image(phantom(), export / f"patient_{index}.nii")
+        rows = inspect_input(export).table.itertuples()
+        now = {row.id: read_scan(row.scan, row.series).array.tobytes() for row in rows}
+        assert len(now) == len(before) + 3 and before.items() <= now.items()
+        before = now
+
+
+def test_identifiers_go_to_the_link_file_alone(tmp_path, capsys):
+    export, link = tmp_path / "export", tmp_path / "link.csv"
+    for index in (1, 2):
+        add_study(export, index, AccessionNumber=f"=ACC5529013{index}")
+    write_image(phantom(), export / "other.nii")
+    arguments = ["inspect", str(export), "--link", str(link)]
+    assert main([*arguments, "-o", str(tmp_path / "cohort.csv")]) == 0
+    said = capsys.readouterr().out
+    assert "holds patient identifiers" in said and "1 of its 3 rows" in said
+    assert not leaks(said + (tmp_path / "cohort.csv").read_text())
+    assert "Zyxwart" not in link.read_text() and ",=" not in link.read_text()
+    rows = read_cohort(tmp_path / "cohort.csv").merge(read_cohort(link), on="id")
+    assert rows["patient_id"].tolist() == ["001", "002", ""]
+    for row in rows[:2].itertuples():
+        assert (row.accession_number[:-1], row.study_date) == ("=ACC5529013", "2019-07-23")
+        expected = phantom(seed=int(row.patient_id)).crop(np.s_[:3, :, :])
+        assert_same(read_scan(row.scan, row.series), expected)
+
+    assert main(arguments) == 1 and "must name a new" in capsys.readouterr().err
+    inspect_input(tmp_path / "cohort.csv", tmp_path / "again.csv")
+    assert (tmp_path / "again.csv").read_text() == link.read_text()
+
+
+def test_a_spectrum_rules_a_scan_out_and_an_agent_does_not(tmp_path):
+    for index, tags in enumerate([{"KVP": 80}, {"SeriesDescription": "70keV"}, AGENT]):
+        add_study(tmp_path / str(index), index, **tags)
+    low, alike, tagged = inspect_input(tmp_path).table.itertuples()
+    assert low.usable_for == "" and "The scan is 80 kVp CT" in low.note
+    assert alike.usable_for == tagged.usable_for == "icac"
+    assert "icac stops if the vessels show it" in tagged.note

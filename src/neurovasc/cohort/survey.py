@@ -92,21 +92,23 @@ def survey(path: Path, left_out: Counter[str]) -> Iterator[Finding]:
     if is_volume_file(path) and path.is_file():
         yield _examine_file(path.parent, path)
         return
-    members = list_members(path) if path.is_dir() else ()
-    images = [path / name for name in _named(members, SUFFIXES)]
-    archives = [path / name for name in _named(members, (".zip",))]
-    unread = [path / name for name in _named(members, _UNREAD)]
-    studies, damages = find_studies(path)
-    if studies or damages or not (images or archives or unread):
-        try:
-            yield from _studies(path, left_out)
-        except InputError:
-            if not (images or archives or unread):
-                raise
+    members = list_members(path)
+    images, archives, unread = (
+        [path / name for name in _named(members, endings) if path.is_dir()]
+        for endings in (SUFFIXES, (".zip",), _UNREAD)
+    )
+    try:
+        yield from _studies(path, members, left_out)
+    except InputError:
+        if not (images or archives or unread):
+            raise
+        if any(
+            find_studies(path, members=members)
+        ):  # DICOM is here, but is damaged or forms no scan
             yield _examine_file(path, path)
     for archive in track(archives, "zips"):
         try:
-            for finding in _studies(archive, left_out):
+            for finding in _studies(archive, list_members(archive), left_out):
                 yield replace(finding, id=_draft_id(path, archive, finding.id.encode()))
         except InputError:
             yield _examine_file(path, archive)
@@ -181,9 +183,9 @@ def _image_files(root: Path, files: list[Path]) -> Iterator[Finding]:
             yield replace(_examine_file(root, file), remark=remark)
 
 
-def _studies(path: Path, left_out: Counter[str]) -> Iterator[Finding]:
-    studies = dicom.studies_in(path)
-    every, damages = find_studies(path)
+def _studies(path: Path, members: tuple[Member, ...], left_out: Counter[str]) -> Iterator[Finding]:
+    every, damages = find_studies(path, members=members)
+    studies = dicom.with_scans(path, every, damages)
     stacks = [stack for study in studies for stack in study.stacks]
     spoilt = {stack.first.series.uid for stack in stacks if stack.damaged}
     spoilt_folders = {dirname(stack.damaged.name) for stack in stacks if stack.damaged}
@@ -193,7 +195,7 @@ def _studies(path: Path, left_out: Counter[str]) -> Iterator[Finding]:
         for each in damages
     )
     if not path.is_dir():
-        packed = _named(list_members(path), (*SUFFIXES, *_UNREAD, ".zip"))
+        packed = _named(members, (*SUFFIXES, *_UNREAD, ".zip"))
         left_out["image files or archives inside a zip, which must be unpacked"] += len(packed)
     folders = [{dirname(member.name) or "." for member in study.members} for study in studies]
     # How many studies have files in or under each folder.

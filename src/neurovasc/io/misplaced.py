@@ -40,13 +40,13 @@ def as_itk_stacks(
     travel = corners[-1] - corners[0]
     step = normal * np.sign(travel @ normal) * np.linalg.norm(travel) / (len(corners) - 1)
     found = []
-    for ordered, move in ((corners, step), (corners[::-1], -step)):
+    for origin in (corners[0], corners[-1] - step * (len(corners) - 1)):
         affine = np.eye(4)
-        affine[:3] = np.column_stack([move, *pixel, ordered[0]])
+        affine[:3] = np.column_stack([step, *pixel, origin])
         assumed = Grid((len(corners), *shape), affine)
-        errors = assumed.to_indices(ordered) - np.outer(np.arange(len(corners)), [1, 0, 0])
+        errors = assumed.to_indices(corners) - np.outer(np.arange(len(corners)), [1, 0, 0])
         if np.abs(errors).max() > 0.25:
-            found.append(MisplacedSlices(assumed, ordered, pixel))
+            found.append(MisplacedSlices(assumed, corners, pixel))
     return found
 
 
@@ -106,13 +106,12 @@ def _recognise(mask: Image, scan: Grid) -> tuple[MisplacedSlices, Image, Box] | 
         if box := _box_in(turned.grid, slices.assumed):
             return slices, turned, box
     # Other programs space the slices otherwise, but all start from the first slice that they read.
-    for (slices, turned), direction in product(views, (1, -1)):
-        turned, first = turned.crop(np.s_[::direction, :, :]), np.s_[:1, :, :]
-        if turned.grid.shape == slices.assumed.shape:
-            corners = slices.assumed.to_indices(turned.grid.crop(first).corners)
-            exact = slices.assumed.to_indices(slices.assumed.crop(first).corners)
-            if np.abs(corners - exact).max() < _ROUNDING:
-                return slices, turned, np.s_[:, :, :]
+    whole = [view for view in views if view[1].grid.shape == view[0].assumed.shape]
+    for (slices, turned), direction, end in product(whole, (1, -1), (np.s_[:1], np.s_[-1:])):
+        turned, plane = turned.crop(np.s_[::direction, :, :]), np.s_[end, :, :]
+        offsets = turned.grid.crop(plane).corners - slices.assumed.crop(plane).corners
+        if np.abs(offsets).max() < _ROUNDING * slices.assumed.spacing.min():
+            return slices, turned, np.s_[:, :, :]
     return None
 
 

@@ -6,14 +6,16 @@ and it quotes values that it finds invalid, identifiers among them, in warnings 
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import isfinite
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import convert_raw_data_element
 from pydicom.dataset import Dataset
+
+T = TypeVar("T")
 
 _BINARY = {"US": "H", "US or SS": "H", "UL": "I", "FD": "d"}
 _DAY = 86400
@@ -38,7 +40,7 @@ class Attributes:
         return cls(dict(zip(map(int, dataset.keys()), dataset.values(), strict=True)))
 
     def __contains__(self, keyword: str) -> bool:
-        return _entry(keyword)[0] in self.elements
+        return self.elements.get(_entry(keyword)[0]) is not None
 
     def text(self, *keywords: str) -> str:
         """The value as text; empty if absent."""
@@ -98,15 +100,15 @@ def seconds_since(clock: float | None, start: float | None) -> float:
     return 0.0 if clock is None or start is None else (clock - start + _DAY / 2) % _DAY - _DAY / 2
 
 
-def frames_of(dataset: Dataset, top: Attributes) -> Iterator[Attributes]:
+def frames_of(top: Attributes) -> Iterator[Attributes]:
     """Each frame's attributes, with an enhanced file's functional groups laid over the rest."""
     if "PerFrameFunctionalGroupsSequence" not in top:
         yield top
         return
     shared = top.elements.copy()
-    for groups in dataset.get("SharedFunctionalGroupsSequence") or []:
+    for groups in top.items("SharedFunctionalGroupsSequence"):
         shared |= _flatten(groups)
-    for groups in dataset.PerFrameFunctionalGroupsSequence:
+    for groups in top.items("PerFrameFunctionalGroupsSequence"):
         yield Attributes(shared | _flatten(groups))
 
 
@@ -127,9 +129,43 @@ _GROUPS = (
 )
 
 
-def _flatten(groups: Dataset) -> dict[int, Any]:
+def _flatten(groups: Attributes) -> dict[int, Any]:
     elements: dict[int, Any] = {}
     for keyword in _GROUPS:
-        if items := groups.get(keyword):
-            elements |= Attributes.of(items[0]).elements
+        if items := groups.items(keyword):
+            elements |= items[0].elements
     return elements
+
+
+class Remembered(Generic[T]):
+    """A function of attributes that is called again only when one that it read has changed."""
+
+    def __init__(self, function: Callable[[Attributes], T]) -> None:
+        self._function = function
+        self._read: dict[int, Any] | None = None
+
+    def __call__(self, tags: Attributes) -> T:
+        if self._read is None or self._has_changed(self._read, tags.elements):
+            noting = _Noting(tags.elements)
+            self._result = self._function(Attributes(noting))
+            self._read = noting.read
+        return self._result
+
+    @staticmethod
+    def _has_changed(read: dict[int, Any], elements: dict[int, Any]) -> bool:
+        for tag, before in read.items():
+            now = elements.get(tag)
+            if now is not before and (now is None or before is None or now.value != before.value):
+                return True
+        return False
+
+
+class _Noting(dict[int, Any]):
+    """Elements that note which of them were asked for, the absent ones too."""
+
+    def __init__(self, elements: dict[int, Any]) -> None:
+        super().__init__(elements)
+        self.read: dict[int, Any] = {}
+
+    def get(self, tag: int, default: Any = None) -> Any:
+        return self.read.setdefault(tag, super().get(tag, default))

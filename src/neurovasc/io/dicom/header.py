@@ -1,26 +1,18 @@
 """What the reader needs to know of each slice. Names, ids and dates go no further than here."""
 
 import hashlib
-import io
 import re
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, NamedTuple, TypeVar
+from math import prod
+from typing import Any, NamedTuple, TypeVar
 
-import pydicom
-from pydicom.dataset import Dataset
-
-from neurovasc.io.dicom.attributes import Attributes, frames_of
+from neurovasc.io.dicom.attributes import Attributes, Remembered, frames_of
 from neurovasc.io.dicom.files import Member, looks_like_dicom
 from neurovasc.io.dicom.kinds import Contrast, contrast_of, flaw_of, spectral_kind, voltage_of
-from neurovasc.io.dicom.storage import (
-    DEFLATED,
-    UNCOMPRESSED,
-    Storage,
-    inflates_too_far,
-    pixel_data_start,
-)
+from neurovasc.io.dicom.parser import HeaderParser
+from neurovasc.io.dicom.storage import DEFLATED, UNCOMPRESSED, Storage, inflates_too_far
 
 T = TypeVar("T")
 
@@ -101,85 +93,94 @@ class Damage(NamedTuple):
     series_uid: str
 
 
-def read_header(member: Member) -> tuple[list[Slice], Damage | None]:
-    """The slices in a file, none if it is no DICOM image, and its damage if it has any."""
-    with member.open() as file, warnings.catch_warnings(action="ignore"):
-        start = b""
-        try:
-            start = file.read(_USUAL_HEADER)
-            if not looks_like_dicom(start):
-                named = member.name.lower().endswith((".dcm", ".ima"))
-                return [], Damage(member, "") if named and not start.strip(b"\0") else None
-            if DEFLATED.encode() in start and inflates_too_far(member):
-                return [], Damage(member, "")
-            return _slices(member, *_parse(file, start))
-        except Exception:  # pydicom has many errors for broken files, and they may quote values
-            return [], Damage(member, "") if not start or start[128:132] == b"DICM" else None
+class HeaderReader:
+    """Reads the headers of one export, and saves the work that one file shares with the last."""
+
+    def __init__(self) -> None:
+        self._parser, self._common = HeaderParser(), Remembered(_common_fields)
+
+    def read(self, member: Member) -> tuple[list[Slice], Damage | None]:
+        """The slices in a file, none if it is no DICOM image, and its damage if it has any."""
+        with member.open() as file, warnings.catch_warnings(action="ignore"):
+            start = b""
+            try:
+                start = file.read(_USUAL_HEADER)
+                if not looks_like_dicom(start):
+                    named = member.name.lower().endswith((".dcm", ".ima"))
+                    return [], Damage(member, "") if named and not start.strip(b"\0") else None
+                if DEFLATED.encode() in start and inflates_too_far(member):
+                    return [], Damage(member, "")
+                top, at = self._parser.parse(file, start)
+                if at is None and top.text("TransferSyntaxUID") != DEFLATED:
+                    return [], _cut_short(member, top, start[128:132] == b"DICM")
+                return self._slices(member, top, at)
+            except Exception:  # pydicom has many errors for broken files, and they may quote values
+                return [], Damage(member, "") if not start or start[128:132] == b"DICM" else None
+
+    def _slices(
+        self, member: Member, top: Attributes, at: int | None
+    ) -> tuple[list[Slice], Damage | None]:
+        syntax, bits = top.text("TransferSyntaxUID"), int(top.number("BitsAllocated") or 0)
+        claimed = int(top.number("NumberOfFrames") or 1)
+        storage = _shared(Storage(syntax, at, claimed, bits))
+        slices = [
+            _slice(member, storage, frame, index, self._common(frame))
+            for index, frame in enumerate(frames_of(top))
+        ]
+        whole = claimed == len(slices) or "PerFrameFunctionalGroupsSequence" not in top
+        if slices and at is not None and syntax in UNCOMPRESSED:
+            whole &= at + prod(slices[0].shape) * bits // 8 * claimed <= member.size
+        return slices, None if whole else Damage(member, top.text("SeriesInstanceUID"))
 
 
-def _parse(file: IO[bytes], start: bytes) -> tuple[Dataset, int | None]:
-    """The header, and where the pixel data starts if there is any."""
-    # Parsing from memory is much the faster, and most headers end within the first block.
-    for stream in (io.BytesIO(start), file):
-        stream.seek(0)
-        try:
-            dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-        except Exception:
-            if stream is file:
-                raise
-            continue
-        if at := pixel_data_start(stream):
-            return dataset, at
-    return dataset, None
+def _cut_short(member: Member, top: Attributes, has_preamble: bool) -> Damage | None:
+    """The damage of a file without pixels, unless it is a report or the like."""
+    stored_as = top.text("MediaStorageSOPClassUID")
+    kind = top.text("SOPClassUID") or stored_as
+    # A file cut within its header may end before it names its class, or in the middle of it.
+    is_ct = kind.startswith(_CT_IMAGE + ".") or _CT_IMAGE in (kind, stored_as)
+    is_ct |= (has_preamble and _CT_IMAGE.startswith(kind)) or "PixelSpacing" in top
+    uid = top.text("SeriesInstanceUID") if "SeriesNumber" in top else ""
+    return Damage(member, uid) if is_ct else None
 
 
-def _slices(member: Member, dataset: Dataset, at: int | None) -> tuple[list[Slice], Damage | None]:
-    meta, top = Attributes.of(dataset.file_meta), Attributes.of(dataset)
-    syntax = meta.text("TransferSyntaxUID")
-    kind = top.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
-    if at is None and syntax != DEFLATED:
-        # A file cut within its header may end before it names its class, or in the middle of it.
-        is_ct = kind.startswith(_CT_IMAGE + ".") or kind == _CT_IMAGE
-        is_ct |= dataset.preamble is not None and _CT_IMAGE.startswith(kind)
-        is_ct |= meta.text("MediaStorageSOPClassUID") == _CT_IMAGE or "PixelSpacing" in top
-        uid = top.text("SeriesInstanceUID") if "SeriesNumber" in top else ""
-        return [], Damage(member, uid) if is_ct else None
-
-    shape = int(top.number("Rows") or 0), int(top.number("Columns") or 0)
-    frames = list(frames_of(dataset, top))
-    bits, claimed = int(top.number("BitsAllocated") or 0), int(top.number("NumberOfFrames") or 1)
-    storage, whole = _shared(Storage(syntax, at, claimed, bits)), True
-    if at is not None and syntax in UNCOMPRESSED:
-        whole = at + shape[0] * shape[1] * bits // 8 * claimed <= member.size
-    if "PerFrameFunctionalGroupsSequence" in top:
-        whole &= claimed == len(frames)
-    slices = [_slice(member, frame, index, shape, storage) for index, frame in enumerate(frames)]
-    return slices, None if whole else Damage(member, top.text("SeriesInstanceUID"))
-
-
-def _slice(
-    member: Member, tags: Attributes, frame: int, shape: tuple[int, int], storage: Storage
-) -> Slice:
-    kind = tags.text("FrameType", "ImageType").upper()
-    number = int(tags.number("SeriesNumber") or 0)
-    description = tags.text("SeriesDescription")
+def _common_fields(tags: Attributes) -> dict[str, Any]:
+    """The fields of a `Slice` that seldom change within a series."""
     patient, uid = _patient(tags), tags.text("SeriesInstanceUID")
     series = Series(
         _key(patient, tags.text("StudyInstanceUID") or "\n".join(map(tags.text, _STUDY_FACTS))),
         _key(patient, uid or tags.text("StudyInstanceUID")),
         uid,
-        number,
-        description,
+        int(tags.number("SeriesNumber") or 0),
+        tags.text("SeriesDescription"),
         tags.text("FrameOfReferenceUID"),
         flaw_of(tags),
     )
+    return {
+        "series": _shared(series),
+        "encoding": _shared(_encoding(tags)),
+        "shape": (int(tags.number("Rows") or 0), int(tags.number("Columns") or 0)),
+        "orientation": tags.numbers("ImageOrientationPatient"),
+        "spacing": tags.numbers("PixelSpacing"),
+        "thickness": tags.number("SliceThickness"),
+        "kernel": tags.text("ConvolutionKernel"),
+        "kvp": voltage_of(tags),
+        "spectral": spectral_kind(tags),
+        "original": not tags.text("FrameType", "ImageType").upper().startswith("DERIVED"),
+        "contrast": contrast_of(tags),
+    }
+
+
+def _slice(
+    member: Member, storage: Storage, tags: Attributes, frame: int, common: dict[str, Any]
+) -> Slice:
     order = Order(
         tags.clock("FrameAcquisitionDateTime", "AcquisitionTime", "AcquisitionDateTime"),
         tags.number("TemporalPositionIndex", "TemporalPositionIdentifier"),
         tags.number("FrameAcquisitionNumber", "AcquisitionNumber"),
         tags.number("TriggerTime"),
         tags.clock("ContentTime"),
-        number,
+        common["series"].number,
         tags.number("InstanceNumber"),
         frame,
     )
@@ -187,20 +188,10 @@ def _slice(
         member=member,
         storage=storage,
         uid=tags.text("SOPInstanceUID"),
-        series=_shared(series),
         order=order,
-        encoding=_shared(_encoding(tags)),
-        shape=shape,
         position=tags.numbers("ImagePositionPatient"),
-        orientation=tags.numbers("ImageOrientationPatient"),
-        spacing=tags.numbers("PixelSpacing"),
-        thickness=tags.number("SliceThickness"),
-        kernel=tags.text("ConvolutionKernel"),
-        kvp=voltage_of(tags),
-        spectral=spectral_kind(tags),
-        original=not kind.startswith("DERIVED"),
-        contrast=contrast_of(tags),
         exposures=_exposures(tags),
+        **common,
     )
 
 

@@ -156,14 +156,14 @@ def contrast_of(tags: Attributes) -> Contrast:
     named = not _NO_AGENT.fullmatch(said[0]) if said else injected is not None
     if not named and not any(amounts):
         return Contrast.NONE
-    too_early = seconds_since(tags.clock("AcquisitionTime") or None, injected) < 0
+    too_early = injected and seconds_since(tags.clock("AcquisitionTime") or None, injected) < 0
     none_given = amounts[0] == 0 and not any(amounts)
     return Contrast.LEFT_OVER if too_early or none_given else Contrast.RECORDED
 
 
 def contrast_in_name(description: str) -> bool | None:
     """Whether a series' name says with contrast or without; None if it says neither, or both."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[A-Za-z]{2})(?=\d)|_", " ", description).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)|_", " ", description).lower()
     rest, plain = _NAMED_PLAIN.subn(" ", re.sub(r"\bwwo\b", "w wo", words))
     enhanced = bool(_NAMED_ENHANCED.search(rest))
     return None if enhanced == bool(plain) else enhanced

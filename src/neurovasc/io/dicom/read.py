@@ -11,7 +11,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Image, MisplacedSlices, TimeSeries
 from neurovasc.io.dicom.choose import choose_stacks, known_kernel
 from neurovasc.io.dicom.files import split_key
-from neurovasc.io.dicom.header import Slice
+from neurovasc.io.dicom.header import Damage, Slice
 from neurovasc.io.dicom.pixels import damaged, read_slices
 from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.studies import find_studies
@@ -192,9 +192,8 @@ def _misplaced(study: Study, stack: Stack) -> tuple[MisplacedSlices, ...]:
     return tuple(slices for both in found.values() for slices in both)
 
 
-def studies_in(path: Path, key: str = "") -> list[Study]:
+def with_scans(path: Path, studies: list[Study], damages: list[Damage]) -> list[Study]:
     """The studies that hold more than stray pictures; stops if there is no DICOM image at all."""
-    studies, damages = find_studies(path, key)
     if damages and not any(study.stacks for study in studies):
         for study in studies:  # a header that claims too much is no mere truncation
             check_size(path, study.largest)
@@ -220,7 +219,7 @@ def select_series(path: Path, series: str | int | None) -> tuple[Study, list[Sta
     join the series for both methods (``2+8``).
     """
     key, name = split_key(series)
-    studies = studies_in(path, key)
+    studies = with_scans(path, *find_studies(path, key))
     if key and studies[0].key != key:
         raise InputError(
             f"{path}: the study that the series column names is not here. "

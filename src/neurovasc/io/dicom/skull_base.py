@@ -24,7 +24,8 @@ def find_skull_base(path: Path, stack: Stack) -> np.ndarray | None:
     _, chosen = np.unique((stack.heights - stack.heights[0]) // _EVERY_MM, return_index=True)
     stride = np.maximum(1, np.rint(1.5 / np.array(stack.first.spacing))).astype(int)
     pixel = stack.pixel * stride[:, None]
-    area = np.linalg.norm(np.cross(*pixel))
+    sizes = np.linalg.norm(pixel, axis=1)
+    area = sizes.prod()
     brain_top = None
     for index in chosen[::-1]:
         item = stack.levels[index][0]
@@ -34,8 +35,9 @@ def find_skull_base(path: Path, stack: Stack) -> np.ndarray | None:
             brain_top = None
             continue
         centre = np.median(tissue, axis=0)
-        offsets = (np.moveaxis(np.indices(plane.shape), 0, -1) - centre) @ pixel
-        middle = plane[np.linalg.norm(offsets, axis=-1) < _MIDDLE_MM]
+        rows, columns = np.indices(plane.shape, sparse=True)
+        down, across = (rows - centre[0]) * sizes[0], (columns - centre[1]) * sizes[1]
+        middle = plane[down**2 + across**2 < _MIDDLE_MM**2]
         height = stack.heights[index]
         if np.mean((middle > 200) | (middle < -200)) < 0.04:
             brain_top = height if brain_top is None else brain_top

@@ -7,7 +7,7 @@ from posixpath import dirname
 
 from neurovasc.errors import InputError
 from neurovasc.io.dicom.files import Member, list_members
-from neurovasc.io.dicom.header import Damage, Slice, read_header
+from neurovasc.io.dicom.header import Damage, HeaderReader, Slice
 from neurovasc.io.dicom.stacks import Study, group, sort_study
 from neurovasc.progress import track
 
@@ -25,16 +25,19 @@ class _Index:
 _last: _Index | None = None
 
 
-def find_studies(path: Path, key: str = "") -> tuple[list[Study], list[Damage]]:
+def find_studies(
+    path: Path, key: str = "", members: tuple[Member, ...] = ()
+) -> tuple[list[Study], list[Damage]]:
     """The studies in a folder, zip or file, and the damaged files.
 
-    With the ``key`` of a study that is there, only that one is returned.
+    With the ``key`` of a study that is there, only that one is returned. ``members`` saves
+    listing the files again.
     """
     global _last
     index = _last if _last and _last.path == path.absolute() else None
     try:
         if index is None or not _is_current(index, key):
-            members = list_members(path.absolute())
+            members = members or list_members(path.absolute())
             stamps = _stamps(path, {dirname(m.name) for m in members}) if path.is_dir() else {}
             if index is None or index.members != members:
                 index = _read(path.absolute(), members)
@@ -63,9 +66,9 @@ def _stamps(path: Path, folders: set[str]) -> dict[Path, int]:
 
 
 def _read(path: Path, members: tuple[Member, ...]) -> _Index:
-    slices, damages = [], []
+    slices, damages, reader = [], [], HeaderReader()
     for member in track(members, "Reading DICOM headers"):
-        found, damage = read_header(member)
+        found, damage = reader.read(member)
         slices += found
         damages += [damage] if damage else []
     sizes = Counter(item.series.study for item in slices)
