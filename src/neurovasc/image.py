@@ -213,6 +213,8 @@ class TimeSeries:
     #: Seconds since the first time point; None where unknown.
     times: tuple[float, ...] | None = None
     source: ScanSource = field(default_factory=ScanSource)
+    #: Whether ``load`` has to decompress, which is worth doing only once.
+    compressed: bool = False
 
     def __iter__(self) -> Iterator[Image]:
         return (Image(self.load(index), self.grid, self.source) for index in range(self.count))

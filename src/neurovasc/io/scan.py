@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +148,8 @@ def read_time_series(
             source=sidecar_source(name, files[0], result.source),
             exposures=None if given else sidecar_exposures(name, files, file.count),
             times=sidecar_times(name, files, file.count),
+            compressed=sum(each.stat().st_size for each in files)
+            < file.count * file.itemsize * prod(file.grid.shape),
         )
     else:
         from neurovasc.io.dicom.read import open_dicom_time_series

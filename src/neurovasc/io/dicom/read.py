@@ -12,7 +12,7 @@ from neurovasc.image import Image, MisplacedSlices, TimeSeries
 from neurovasc.io.dicom.choose import choose_stacks, known_kernel
 from neurovasc.io.dicom.files import split_key
 from neurovasc.io.dicom.header import Damage, Slice
-from neurovasc.io.dicom.pixels import damaged, read_slices
+from neurovasc.io.dicom.pixels import damaged, is_packed, read_slices
 from neurovasc.io.dicom.stacks import Stack, Study
 from neurovasc.io.dicom.studies import find_studies
 from neurovasc.io.dicom.time_points import (
@@ -176,7 +176,7 @@ def _assemble(
         return layout.apply(array)
 
     grid = replace(layout.grid, misplaced=_misplaced(study, stack))
-    return TimeSeries(grid, len(volumes), load, source=source)
+    return TimeSeries(grid, len(volumes), load, source=source, compressed=is_packed(stack.first))
 
 
 def _misplaced(study: Study, stack: Stack) -> tuple[MisplacedSlices, ...]:
