@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from neurovasc.errors import InputError
 from neurovasc.image import bounding_box
+from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.formats import ImageLike
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.metrics.distances import Distances, Surface, combine_distances
@@ -58,8 +59,11 @@ def score_vessels(
     >>> nv.score_vessels(truth, truth.to_nibabel()).overall["dice"]
     1.0
     """
-    given = {"reference": read_mask(reference), "prediction": read_mask(prediction)}
-    images = on_one_grid(given if region is None else given | {"region": read_labels(region)})
+    predicted = read_mask(prediction)
+    given = {"reference": read_mask(from_dicom(reference, predicted.grid)), "prediction": predicted}
+    if region is not None:
+        given["region"] = read_labels(from_dicom(region, predicted.grid))
+    images = on_one_grid(given)
     drawn, found = images["reference"].array, images["prediction"].array
     grid = images["reference"].grid
     if region is None:
