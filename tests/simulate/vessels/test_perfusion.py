@@ -10,7 +10,7 @@ from neurovasc.image import Grid
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.scan import read_time_series
 from neurovasc.simulate.head.model import make_head
-from neurovasc.simulate.vessels.contrast import draw_bolus
+from neurovasc.simulate.vessels.contrast import LateFlow, draw_bolus
 from neurovasc.simulate.vessels.lumen import draw_lumen
 from neurovasc.simulate.vessels.movement import move
 from neurovasc.simulate.vessels.patients import simulate_vessels, write_vessel_cohort
@@ -24,15 +24,31 @@ def test_a_tree_spans_the_sizes_and_a_clot_holds_up_what_lies_beyond():
     assert 0.25 <= tree.radii.min() < 0.5 and 2.5 < tree.radii.max() <= 4
     assert np.all(tree.parents <= np.arange(len(tree.parents)))
     assert np.array_equal(tree.veins, tree.veins[tree.parents])
-    late = ~tree.veins & (tree.phases > 0.45)
-    assert (tree.strengths == 0).any() and tree.strengths[late].max() < 0.76
-    assert abs(np.sign(tree.points[late, 0]).mean()) > 0.9  # one hemisphere
+    assert (tree.strengths == 0).any() and not tree.veins[tree.late].any()
+    assert abs(np.sign(tree.points[tree.late, 0]).mean()) > 0.9  # one hemisphere
+
+
+def test_what_lies_beyond_a_clot_peaks_as_late_and_as_faintly_as_asked():
+    protocol = replace(SMALL, shape=(16, 40, 130), centre=(0, 8, 22), noise=0, motion_mm=0)
+    protocol = replace(protocol, times=tuple(range(50)), exposures=(100,) * 50)
+    peaks = []
+    for flow in (LateFlow(0, 1, 0), LateFlow(9, 0.4, 3)):
+        case = simulate_vessels(3, protocol, ["occlusion"], branches=5, late_flow=flow)
+        curve = np.array([volume.array[case.late.array].mean() for volume in case.series])
+        peaks.append((curve.argmax(), np.ptp(curve)))
+        true = np.median(case.time_to_peak.array[case.late.array])
+        assert true == pytest.approx(curve.argmax(), abs=1)
+    assert peaks[1][0] - peaks[0][0] == pytest.approx(9, abs=1)
+    assert peaks[1][1] / peaks[0][1] == pytest.approx(0.4, abs=0.04)
 
 
 @pytest.mark.parametrize("radius", [0.3, 1.0, 4.0])
 def test_a_drawn_vessel_has_the_volume_of_its_capsule(radius):
     points, ones = np.linspace([-7, -5, -3], [7, 5, 3], 15), np.ones(15)
-    tree = VesselTree(points, radius * ones, np.r_[0, :14], ones, ones, ones > 1, points[:0])
+    none = ones > 1
+    tree = VesselTree(
+        points, radius * ones, np.r_[0, :14], ones, ones, none, points[:0], none, LateFlow()
+    )
     grid = Grid.axial((30, 50, 50), (0.7, 0.5, 0.5))
     expected = np.pi * radius**2 * (np.linalg.norm(points[-1] - points[0]) + 4 / 3 * radius)
     assert draw_lumen(tree, grid).fraction.sum() * grid.voxel_volume == pytest.approx(
@@ -72,7 +88,8 @@ def test_a_moved_head_stays_sharp_and_is_not_left_behind():
     sharp, smeared = (move(waves(0), matrix, s)[inner] - waves(shift)[inner] for s in (False, True))
     assert sharp.std() < 0.25 * smeared.std()
     matrix[:3, 3] = (30, 0, 0)
-    np.testing.assert_allclose(move(waves(0), matrix)[3], waves(0)[-1], atol=1e-3)
+    for smeared in (False, True):
+        np.testing.assert_allclose(move(waves(0), matrix, smeared)[3], waves(0)[-1], atol=1e-3)
 
 
 def test_the_five_subvolumes_do_not_touch():

@@ -9,9 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-#: A voxel's *phase* is 0 in the carotid, 1 in the venous sinuses, and up to this where the flow
-#: is held up.
+#: A voxel's *phase* is 0 in the carotid, 1 in the venous sinuses, and up to this in the scalp.
 MAX_PHASE = 2.5
+
+
+@dataclass(frozen=True)
+class LateFlow:
+    """How the vessels beyond an occlusion fill, compared with how they would without it."""
+
+    #: By how many seconds they peak later, and the share of the enhancement that they reach.
+    delay_s: float = 6.0
+    strength: float = 0.5
+    #: The SD in seconds of the Gaussian by which their curve is drawn out.
+    spread_s: float = 2.0
+
+
+def draw_late_flow(rng: np.random.Generator) -> LateFlow:
+    """Collaterals peak a median 6.3 s late, quartiles 4.0 and 8.6 (10.1007/s00062-019-00760-w)."""
+    delay = rng.triangular(1, 4, 15)
+    return LateFlow(delay, rng.uniform(0.35, 0.8), 0.3 * delay)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +48,24 @@ class Bolus:
         artery = np.interp(time - phases * self.delay, self.seconds, self.artery)
         vein = np.interp(time - (phases - 1) * self.delay, self.seconds, self.vein)
         return artery + np.minimum(phases, 1) * (vein - artery)
+
+    def peak_time(self, phases: np.ndarray) -> np.ndarray:
+        """Seconds from the first scan to the peak at each phase."""
+        return self.seconds[self.artery.argmax()] + phases * self.delay
+
+    def held_up(self, flow: LateFlow) -> "Bolus":
+        """The same bolus as it arrives through collaterals."""
+        seconds = np.arange(0, 180, 0.25)
+
+        def late(curve: np.ndarray) -> np.ndarray:
+            fine = np.interp(seconds, self.seconds, curve)
+            spread = ndimage.gaussian_filter1d(fine, flow.spread_s / 0.25 + 1e-3, mode="nearest")
+            # Spreading moves a skewed curve's peak, which must come exactly `delay_s` late.
+            shift = flow.delay_s + seconds[fine.argmax()] - seconds[spread.argmax()]
+            scale = flow.strength * fine.max() / spread.max()
+            return scale * np.interp(seconds - shift, seconds, spread)
+
+        return Bolus(seconds, late(self.artery), late(self.vein))
 
 
 def draw_bolus(

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from neurovasc.image import Box, Grid, Image, transform_points
+from neurovasc.simulate.vessels.movement import move
 
 IMPLANTS = ("clip", "coil", "shunt")
 
@@ -17,6 +17,30 @@ class Flicker:
     box: Box
     pattern: np.ndarray
     factors: np.ndarray
+
+    def change(self, index: int) -> np.ndarray:
+        """The HU that time point ``index`` gains in the ``box``."""
+        return np.float32(self.factors[index]) * self.pattern
+
+
+@dataclass(frozen=True, eq=False)
+class MovingPart:
+    """Part of the scan that slides on its own."""
+
+    box: Box
+    #: The HU in the box at rest, and how far each voxel belongs to the part, from 0 to 1.
+    rest: np.ndarray
+    weight: np.ndarray
+    #: Its shift in voxels at each time point.
+    shifts: np.ndarray
+
+    def change(self, index: int) -> np.ndarray | float:
+        """The HU that time point ``index`` gains in the ``box``."""
+        if np.abs(self.shifts[index]).max() < 0.01:
+            return 0.0
+        back = np.eye(4)
+        back[:3, 3] = -self.shifts[index]
+        return self.weight * (move(self.rest, back) - self.rest)
 
 
 def smooth_field(grid: Grid, scale_mm: float, rng: np.random.Generator) -> np.ndarray:
@@ -32,7 +56,7 @@ def smooth_field(grid: Grid, scale_mm: float, rng: np.random.Generator) -> np.nd
 
 
 def _near(
-    grid: Grid, pose: np.ndarray, centre: np.ndarray, reach_mm: float
+    grid: Grid, pose: np.ndarray, centre: np.ndarray, reach_mm: float | np.ndarray
 ) -> tuple[Box, list[np.ndarray]]:
     """The box round a point of the head frame, and its offsets in mm along each array axis."""
     at = grid.to_indices(transform_points(np.linalg.inv(pose), centre))
@@ -104,18 +128,32 @@ def place_implant(
 
 def moving_parts(
     scan: Image, pose: np.ndarray, count: int, jaw_mm: float, rng: np.random.Generator
-) -> list[Flicker]:
-    """The jaw and eyes, each blended between its place and one up to ``jaw_mm`` away."""
-    flickers = []
-    for centre, reach in [([0, -35, -68], 42.0), ([-31, -58, -2], 14.0), ([31, -58, -2], 14.0)]:
-        box, (z, y, x) = _near(scan.grid, pose, np.array(centre), reach)
-        part = scan.array[box]
-        if part.size:
-            if reach < 20:  # the eye turns in an orbit that stays
-                part = np.minimum(part, 100)
-            shift = rng.normal(0, 0.6 * jaw_mm, 3) / scan.grid.spacing
-            weight = np.clip((reach - np.sqrt(z * z + y * y + x * x)) / 5, 0, 1)
-            moved = ndimage.shift(part, np.round(shift), order=0, mode="nearest")
-            factors = rng.random(count) * (np.arange(count) >= rng.integers(1, count))
-            flickers.append(Flicker(box, weight * (moved - part), factors))
-    return flickers
+) -> list[MovingPart]:
+    """The jaw with the tongue, which moves ``jaw_mm``, and the eyes, which move up to 2 mm."""
+    parts = []
+    jaw, eye = np.array([46.0, 46, 66]), np.full(3, 14.0)
+    for centre, reach in [([0, -40, -72], jaw), ([-31, -58, -2], eye), ([31, -58, -2], eye)]:
+        box, offsets = _near(scan.grid, pose, np.array(centre), reach)
+        rest, size_mm = np.array(scan.array[box], np.float32), jaw_mm
+        if rest.size and jaw_mm:
+            if reach is eye:  # it turns in an orbit that stays
+                rest, size_mm = np.minimum(rest, 100), min(jaw_mm, 2)
+            out = np.sqrt(
+                sum((o / np.float32(r)) ** 2 for o, r in zip(offsets, reach, strict=True))
+            )
+            weight = np.clip((1 - out) * np.float32(reach.min() / 5), 0, 1)
+            direction = rng.normal([-1, 0, 0], 0.7)
+            shift = size_mm * direction / np.linalg.norm(direction) / scan.grid.spacing
+            parts.append(MovingPart(box, rest, weight, np.outer(_course(count, rng), shift)))
+    return parts
+
+
+def _course(count: int, rng: np.random.Generator) -> np.ndarray:
+    """From 0 to 1 over time: a swallow that can mimic the bolus, a sag that stays, or chewing."""
+    time, start = np.linspace(0, 1, count), rng.uniform(0.15, 0.75)
+    width = max(rng.uniform(0.03, 0.2), 1 / count)
+    swallow = np.exp(-0.5 * ((time - start) / width) ** 2)
+    sag = np.clip((time - start) / width, 0, 1)
+    chewing = rng.random(count) * (time > start)
+    course = (swallow, sag, chewing)[rng.choice(3, p=(0.5, 0.25, 0.25))]
+    return (course - course[0]) / max(np.abs(course - course[0]).max(), 1e-6)

@@ -1,33 +1,49 @@
 """Vessels as voxels: how much of each is flowing blood, and when the contrast gets there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numba import njit
 
 from neurovasc.image import Grid, transform_points
+from neurovasc.simulate.vessels.contrast import LateFlow
 from neurovasc.simulate.vessels.tree import VesselTree
 
 
 @dataclass(frozen=True, eq=False)
 class Lumen:
-    """Three float32 arrays on one grid."""
+    """Arrays on one grid."""
 
     #: The share of the voxel that lies in a vessel.
     fraction: np.ndarray
     #: These describe that vessel, as in :class:`~neurovasc.simulate.vessels.tree.VesselTree`.
     phase: np.ndarray
     strength: np.ndarray
+    #: The voxels that fill late, if any do, and how they fill.
+    late: np.ndarray | None = None
+    late_flow: LateFlow = field(default_factory=LateFlow)
 
 
 def draw_lumen(tree: VesselTree, grid: Grid, pose: np.ndarray | None = None) -> Lumen:
     """Sample the tree 27 times in each voxel. ``pose`` takes grid points to the tree's frame."""
     points = tree.points if pose is None else transform_points(np.linalg.inv(pose), tree.points)
-    hits = np.zeros(grid.shape, np.uint32)
-    phase, strength = np.zeros((2, *grid.shape), np.float32)
-    nodes = tree.radii, tree.parents, tree.phases, tree.strengths
-    _draw(grid.to_indices(points) * grid.spacing, *nodes, grid.spacing, hits, phase, strength)
-    return Lumen(np.bitwise_count(hits) / np.float32(27), phase, strength)
+    hits, owner = np.zeros((2, *grid.shape), np.uint32)
+    nodes = tree.radii, tree.parents, tree.strengths
+    _draw(grid.to_indices(points) * grid.spacing, *nodes, grid.spacing, hits, owner)
+    inside = np.flatnonzero(hits)
+
+    def of_owner(values: np.ndarray, kind: type) -> np.ndarray:
+        array: np.ndarray = np.zeros(grid.shape, kind)
+        array.ravel()[inside] = values[owner.ravel()[inside]]
+        return array
+
+    return Lumen(
+        np.bitwise_count(hits) / np.float32(27),
+        of_owner(tree.phases, np.float32),
+        of_owner(tree.strengths, np.float32),
+        of_owner(tree.late, bool) if tree.late.any() else None,
+        tree.late_flow,
+    )
 
 
 @njit(cache=True, inline="always")
@@ -43,13 +59,12 @@ def _draw(
     points: np.ndarray,
     radii: np.ndarray,
     parents: np.ndarray,
-    phases: np.ndarray,
     strengths: np.ndarray,
     spacing: np.ndarray,
     hits: np.ndarray,
-    phase: np.ndarray,
-    strength: np.ndarray,
+    owner: np.ndarray,
 ) -> None:
+    """Set a bit of ``hits`` for each of a voxel's 27 points in a vessel, and note its node."""
     full, margin = (1 << 27) - 1, np.sqrt((spacing**2).sum()) / 3
     hz, hy, hx = spacing
     for node in range(len(points)):
@@ -80,4 +95,4 @@ def _draw(
                             ) << bit
                     if inside:
                         hits[k, j, i] |= inside
-                        phase[k, j, i], strength[k, j, i] = phases[node], strengths[node]
+                        owner[k, j, i] = node

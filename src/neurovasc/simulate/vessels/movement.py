@@ -28,19 +28,16 @@ def move(scene: np.ndarray, matrix: np.ndarray, smeared: bool = False) -> np.nda
     """The scene as seen through ``matrix`` (index to index), about as sharp as before.
 
     What enters the field is not known, so the outer voxels are continued. ``smeared`` keeps the
-    blur of linear interpolation, and leaves the unmoved scene in those places.
+    blur of linear interpolation.
     """
     moved = np.empty_like(scene)
     for z, plane in enumerate(moved):
         sample_plane(scene, matrix, z, plane)
     unknown = np.flatnonzero(np.isnan(moved))
-    if smeared:
-        moved.ravel()[unknown] = scene.ravel()[unknown]
-        return moved
     at = np.column_stack(np.unravel_index(unknown, scene.shape)) @ matrix[:3, :3].T + matrix[:3, 3]
     nearest = np.clip(at, 0, np.array(scene.shape) - 1)
     moved.ravel()[unknown] = sample_points(scene, np.eye(4), nearest)
-    return _sharpen(moved, matrix)
+    return moved if smeared else _sharpen(moved, matrix)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -13,7 +13,7 @@ from neurovasc.io.write import write_image
 from neurovasc.progress import track
 from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.observers import observe_vessels
-from neurovasc.simulate.vessels.contrast import draw_bolus
+from neurovasc.simulate.vessels.contrast import LateFlow, draw_bolus
 from neurovasc.simulate.vessels.decoys import IMPLANTS
 from neurovasc.simulate.vessels.lumen import draw_lumen
 from neurovasc.simulate.vessels.perfusion import PerfusionProtocol, VesselPatient, scan_perfusion
@@ -37,8 +37,10 @@ def simulate_vessels(
     calibre: float = 1.0,
     peak_hu: float | None = None,
     vein_share: float | None = None,
+    late_flow: LateFlow | None = None,
     misplace_mm: float = 0.0,
     hollow: float = 1.0,
+    territory_mm: float = 0.0,
 ) -> VesselPatient:
     """Simulate a 4D CT of a new patient. Its time points are made when they are loaded.
 
@@ -52,13 +54,19 @@ def simulate_vessels(
         The number of small vessels, and a factor on every vessel's width.
     peak_hu, vein_share
         The arteries' peak enhancement, and the veins' as a share of it. By default drawn.
+    late_flow
+        How late and how faintly the vessels beyond an occlusion fill. By default drawn.
     misplace_mm, hollow
         For training: shift the tree into bone and scalp, and under 1 leave bone in its lumen.
+    territory_mm
+        For training: the arteries within this of a place in view fill late too, and in every
+        other patient the veins there.
 
     Returns
     -------
     VesselPatient
-        Its ``series``, and masks of the ``reference``, the ``cavity`` and the scored ``region``.
+        Its ``series``, and masks of the ``reference``, the ``cavity`` and the scored ``region``;
+        also the true ``labels`` and ``time_to_peak``, and what fills ``late``.
 
     Examples
     --------
@@ -78,6 +86,11 @@ def simulate_vessels(
     pose[:3, 3] = protocol.centre - pose[:3, :3] @ protocol.centre + rng.normal(0, 1.5, 3)
     tree = grow_tree(head, rng, branches, calibre, "occlusion" in findings)
     tree = replace(tree, points=tree.points + misplace_mm * rng.normal(0, 0.6, 3))
+    tree = replace(tree, late_flow=late_flow or tree.late_flow)
+    if territory_mm:
+        middle = protocol.centre + rng.normal(0, [35, 25, 5])
+        near = np.linalg.norm(tree.points - middle, axis=1) < territory_mm
+        tree = replace(tree, late=tree.late | (near & (~tree.veins | (rng.random() < 0.5))))
     sites = {
         "clip": rng.choice(tree.forks) + rng.normal(0, 2, 3),
         "coil": rng.choice(tree.forks) + np.array([0, -2, 4]),

@@ -11,6 +11,7 @@ from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 from neurovasc.simulate.vessels.contrast import MAX_PHASE, Bolus
 from neurovasc.simulate.vessels.decoys import (
     Flicker,
+    MovingPart,
     moving_parts,
     place_implant,
     tissue_enhancement,
@@ -23,6 +24,8 @@ PAPER_TIMES = (*range(0, 28, 2), *range(31, 52, 5))
 PAPER_EXPOSURES = (200, *[100] * 13, *[75] * 5)
 
 _PHASES = 100
+# An artery keeps its own phase even if it fills late.
+_FIRST_VENOUS_PHASE = 0.55
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class PerfusionProtocol:
     #: The noise's SD in HU in the head at 100 mAs, and the share of it that air has.
     noise: float = 14.0
     air_noise: float = 0.7
-    #: About how far the skull, and the jaw and eyes on it, move during the scan.
+    #: About how far the skull moves during the scan, and how far the jaw moves on it.
     motion_mm: float = 1.5
     jaw_mm: float = 1.5
     #: About how far each time point strays from that course.
@@ -90,6 +93,11 @@ class VesselPatient:
     bolus: Bolus
     #: For each time point, the 4 x 4 matrix that takes points of the first to their new place.
     motion: np.ndarray
+    #: In the ``reference``: 1 for artery and 2 for vein, the seconds to the peak, and what fills
+    #: late because of an occlusion.
+    labels: Image
+    time_to_peak: Image
+    late: Image
 
 
 def scan_perfusion(
@@ -118,12 +126,12 @@ def scan_perfusion(
         return blur(Image(array, fine), thin, fine).array if protocol.kernel else array
 
     fraction = lumen.fraction
-    flickers: list[Flicker] = []
+    flickers: list[Flicker | MovingPart] = []
     blood_hu = rng.uniform(25, 60)
     head = Image((head.array + hollow * fraction * (blood_hu - head.array)).astype("f4"), fine)
     for kind, site in (implants or {}).items():
         filled, streaks = place_implant(kind, head, pose, site, count, rng)
-        fraction, flickers = fraction * (1 - filled), flickers + streaks
+        fraction, flickers = fraction * (1 - filled), [*flickers, *streaks]
     still = blurred(head.array)
     flickers += moving_parts(Image(still, fine), pose, count, protocol.jaw_mm, rng)
 
@@ -133,6 +141,10 @@ def scan_perfusion(
     share = blurred(blood + tissue)
     phase = blurred(blood * lumen.phase + tissue * tissue_phase) / np.where(share, share, 1)
     phase = np.clip(phase * (_PHASES / MAX_PHASE) + 0.5, 0, _PHASES).astype(np.uint8)
+    late_share = np.zeros(0, np.float32) if lumen.late is None else blurred(blood * lumen.late)
+    late_voxels = np.flatnonzero(np.abs(late_share) > 1e-3)
+    late_share, late_phase = late_share.ravel()[late_voxels], phase.ravel()[late_voxels]
+    late_bolus = bolus.held_up(lumen.late_flow)
 
     # One field of noise, entered at another place for each time point, is independent over time
     # in every voxel, at a fraction of the cost of a new field.
@@ -148,12 +160,15 @@ def scan_perfusion(
     padded = (y * y + x * x > 1) & protocol.round_field
 
     def load(index: int) -> np.ndarray:
-        curve = bolus.enhancement(np.linspace(0, MAX_PHASE, _PHASES + 1), protocol.times[index])
+        phases, time = np.linspace(0, MAX_PHASE, _PHASES + 1), protocol.times[index]
+        curve = bolus.enhancement(phases, time)
         scene = _enhance(
             still, share, phase, curve.astype(np.float32), np.float32(hardening[index])
         )
+        shortfall = curve - late_bolus.enhancement(phases, time)
+        scene.ravel()[late_voxels] -= late_share * shortfall[late_phase]
         for flicker in flickers:
-            scene[flicker.box] += np.float32(flicker.factors[index]) * flicker.pattern
+            scene[flicker.box] += flicker.change(index)
         if index and (protocol.motion_mm or protocol.tremor_mm):
             back = np.linalg.inv(motion[index] @ fine.affine) @ fine.affine
             scene = move(scene, back, protocol.smeared)
@@ -169,14 +184,32 @@ def scan_perfusion(
     exposures, times = (
         tuple(map(float, values)) for values in (protocol.exposures, protocol.times)
     )
+    reference = (protocol.thicken(fraction) >= 0.5) & ~padded
     return VesselPatient(
         TimeSeries(grid, count, load, exposures, times, source),
-        Image((protocol.thicken(fraction) >= 0.5) & ~padded, grid),
+        Image(reference, grid),
         Image(protocol.thicken(cavity) >= 0.5, grid),
         subvolumes(grid, pose),
         bolus,
         motion,
+        *(Image(array, grid) for array in _describe(reference, lumen, bolus, protocol.layers)),
     )
+
+
+def _describe(
+    reference: np.ndarray, lumen: Lumen, bolus: Bolus, layers: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The kind, the time to peak and the lateness of each vessel voxel: its fullest layer's."""
+    z, y, x = np.unravel_index(np.flatnonzero(reference), reference.shape)
+    first = z * layers
+    fullest = first + lumen.fraction[first + np.arange(layers)[:, None], y, x].argmax(axis=0)
+    labels, seconds, late = (np.zeros(reference.shape, kind) for kind in ("u1", "f4", bool))
+    phases = lumen.phase[fullest, y, x]
+    labels[z, y, x] = 1 + (phases > _FIRST_VENOUS_PHASE)
+    if lumen.late is not None:
+        late[z, y, x] = lumen.late[fullest, y, x]
+    seconds[z, y, x] = bolus.peak_time(phases) + lumen.late_flow.delay_s * late[z, y, x]
+    return labels, seconds, late
 
 
 def subvolumes(grid: Grid, pose: np.ndarray) -> Image:

@@ -14,8 +14,10 @@ from scipy.interpolate import CubicSpline
 from neurovasc.image import Grid
 from neurovasc.simulate.head.anatomy import VAULT_CENTRE
 from neurovasc.simulate.head.model import Head
+from neurovasc.simulate.vessels.contrast import LateFlow, draw_late_flow
 
 _STEP_MM = 1.2
+_CLOT_NODES = 8
 _THINNEST, _WIDEST = 0.25, 4.0  # radii
 
 
@@ -34,6 +36,9 @@ class VesselTree:
     veins: np.ndarray
     #: Where an aneurysm may sit: the ends of the carotids and of the basilar artery.
     forks: np.ndarray
+    #: The nodes that fill late, because they lie beyond a clot, and how they fill.
+    late: np.ndarray
+    late_flow: LateFlow
 
 
 class _Growth:
@@ -235,11 +240,11 @@ def grow_tree(
     phases = np.where(
         tree.veins, np.maximum(1 - travelled / 900, 0.7), np.minimum(travelled / 900, 0.4)
     )
-    # Beyond the clot, collaterals fill the vessels late and faintly.
-    phases = phases + (beyond >= 0) * rng.uniform(0.5, 1.4)
-    strengths = np.select([beyond < 0, beyond < 8], [1, 0], rng.uniform(0.35, 0.75))
+    late, late_flow = beyond >= _CLOT_NODES, draw_late_flow(rng)
+    strengths = np.where((beyond < 0) | late, 1.0, 0.0)
     strengths *= 1 - rng.uniform(0, 0.3) * np.clip(1.5 - radii, 0, 1)
     radii = np.clip(calibre * radii, _THINNEST, _WIDEST)
+    sites = tree.points[forks]
     return VesselTree(
-        tree.points, radii, parents, phases, strengths, tree.veins, tree.points[forks]
+        tree.points, radii, parents, phases, strengths, tree.veins, sites, late, late_flow
     )
