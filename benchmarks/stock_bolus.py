@@ -48,7 +48,8 @@ def bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     shapes = find_shapes(curves, edges, depth, noise, Image(t0, grid), np.zeros(len(curves)))
     parts = np.array_split(np.arange(len(voxels)), 1 + len(voxels) // 20_000)
     fits = [fit(curves[:, p], voxels[p], edges[p], shapes, weights, matrices, noise) for p in parts]
-    found = blood_shares(CurveFits(*np.concatenate(fits).T), voxels, edges, depth, grid, 0.0)
+    fits = CurveFits(*np.concatenate(fits).T)
+    found = blood_shares(fits, voxels, curves, edges, depth, grid, 0.0)
     blood, left = found.blood, found.blood > 0
 
     def peak(size):

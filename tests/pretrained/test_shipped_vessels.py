@@ -45,6 +45,8 @@ def test_a_scan_that_ends_early_or_has_few_time_points(kept):
     )
     found = segment_vessels(series, VesselModel.load(shipped_model("vessels")), case.cavity)
     assert dice(case.reference.array, found.mask.array) > 0.8
+    ends_early = case.series.times[kept[-1]] < case.bolus.peak_time(1)
+    assert (found.values["volume_mm3"] is None) == ends_early == ("ends before" in str(found.notes))
 
 
 def test_slices_thicker_than_those_tested_are_refused():

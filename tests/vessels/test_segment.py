@@ -5,10 +5,11 @@ import pytest
 from support.vessel_cases import SMALL, in_memory, small_case, small_model, small_scan
 
 from neurovasc.errors import RefusedError
-from neurovasc.image import Grid, reorient
+from neurovasc.image import Grid, Image, reorient
 from neurovasc.metrics.overlap import dice
 from neurovasc.simulate.head.model import make_atlases
 from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.vessels.outputs import mesh_file
 from neurovasc.vessels.segment import segment_vessels
 from neurovasc.vessels.steps import slabs
 
@@ -83,8 +84,58 @@ def test_motion_across_thick_slices_is_refused_where_a_model_says_so():
 def test_thick_slices_that_overlap_get_the_note_too():
     case = small_case(1)
     series = replace(case.series, source=replace(case.series.source, slice_thickness=4.0))
-    assert not segment_vessels(case.series, small_model(), case.cavity).notes
+    assert "thick" not in str(segment_vessels(case.series, small_model(), case.cavity).notes)
     assert "thick" in segment_vessels(series, small_model(), case.cavity).notes[0]
+
+
+def test_labels_and_times_fill_the_mask_and_images_come_only_when_asked_for():
+    case = small_case(4)
+    series = turned(case.series)
+    plain, found = (
+        segment_vessels(series, small_model(), case.cavity, save_images=on) for on in (False, True)
+    )
+    assert set(plain.images) == {"labels", "time_to_peak"} and not plain.files
+    assert all(image.grid is series.grid for image in found.images.values())
+    images = {name: reorient(image).array for name, image in found.images.items()}
+    assert np.array_equal(images["labels"] > 0, reorient(found.mask).array)
+    both = (images["labels"] > 0) & case.reference.array
+    assert np.mean(images["labels"][both] == case.labels.array[both]) > 0.9
+    assert np.median(np.abs(images["time_to_peak"] - case.time_to_peak.array)[both]) < 0.7
+    assert np.array_equal(images["wtv"], small_scan(4).images.wtv.array)
+    assert dice(images["cavity"], case.cavity.array) > 0.95
+    arteries = np.count_nonzero((images["labels"] == 1) & images["cavity"])
+    assert found.values["artery_mm3"] == pytest.approx(arteries * 0.8**3, rel=0.005)
+    assert found.values["left_artery_mm3"] is None  # the piece does not reach the skull's sides
+
+
+def test_the_mesh_encloses_the_mask_in_patient_coordinates():
+    grid = Grid.axial((12, 20, 24), (2.0, 1.0, 0.5), (30, -40, 500)).crop(np.s_[::-1, :, :])
+    mask = Image(np.zeros(grid.shape, bool), grid)
+    assert len(mesh_file(mask)) == 84
+    mask.array[:8, 3:15, 10:] = True
+    stl = mesh_file(mask)
+    records = np.frombuffer(stl, np.uint8, offset=84).reshape(-1, 50)
+    assert int.from_bytes(stl[80:84], "little") == len(records)
+    corners = records[:, 12:48].copy().view("<f4").reshape(-1, 3, 3).astype(float)
+    assert np.linalg.det(corners).sum() / 6 == pytest.approx(mask.volume, rel=0.03)
+    middle = grid.to_points(np.argwhere(mask.array).mean(axis=0))
+    assert corners.mean(axis=(0, 1)) == pytest.approx(middle, abs=0.2)
+
+
+def test_a_scan_that_the_model_was_trained_on_says_so():
+    model = replace(small_model(), facts={"scan_digests": [small_scan(1).digest]})
+    seen, new = (
+        segment_vessels(turned(case.series), model, case.cavity) for case in map(small_case, (1, 4))
+    )
+    assert seen.values["trained_on"] and "trained on this scan" in seen.notes[0]
+    assert not new.values["trained_on"]
+
+
+def test_a_scan_without_vessels_has_volumes_of_zero():
+    case = small_case(1)
+    found = segment_vessels(case.series, replace(small_model(), threshold=1.0), case.cavity)
+    assert found.values["volume_mm3"] == found.values["artery_mm3"] == 0
+    assert found.doubt == 1 and found.values["delay_difference_s"] is None
 
 
 def test_other_voxel_sizes_are_refused_before_anything_is_read():

@@ -1,4 +1,4 @@
-"""Segment the vessels of one 4D CT: candidates, features, forest, postprocessing."""
+"""Segment the vessels of one 4D CT: candidates, features, forest, postprocessing, flow."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,14 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from neurovasc.errors import RefusedError
-from neurovasc.image import Image, Segmentation, TimeSeries, bounding_box, reorient
+from neurovasc.image import Image, Segmentation, TimeSeries, reorient
+from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.exposures import Exposures
 from neurovasc.io.formats import ImageLike
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_time_series
 from neurovasc.vessels.features.columns import FEATURES, forest_input
 from neurovasc.vessels.features.paper import slab_voxels
+from neurovasc.vessels.flow.measure import measure_flow
+from neurovasc.vessels.flow.tree import Tree
 from neurovasc.vessels.model import VesselModel
+from neurovasc.vessels.outputs import cavity_mask, faceless_wtv, mesh_file
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import Candidates, find_candidates
 from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes
@@ -43,6 +47,7 @@ def segment_vessels(
     cavity: ImageLike | None = None,
     *,
     exposures: Exposures = None,
+    save_images: bool = False,
 ) -> Segmentation:
     """Find the cerebral vessels in a 4D CT of the head.
 
@@ -56,12 +61,18 @@ def segment_vessels(
         A mask of the cranial cavity. By default the model's atlases find it.
     exposures
         The mAs of each time point, or ``"equal"``. Needed unless the scan's files record them.
+    save_images
+        Also return the images ``wta``, ``wtv`` and ``cavity``, and the mesh ``vessels.stl``. The
+        first two show the patient's face.
 
     Returns
     -------
     Segmentation
-        The ``mask`` at the first time point, and ``volume_mm3`` among its ``values``. Severe
-        motion, no contrast, or voxels that the model was not made for raise ``RefusedError``.
+        The ``mask`` at the first time point; the ``images`` ``labels`` (1 artery, 2 vein) and
+        ``time_to_peak``; the table ``curves``; and among the ``values``, ``volume_mm3``,
+        ``artery_mm3``, ``vein_mm3`` and each hemisphere's arterial volume and delay. Volumes and
+        delays are None if the scan starts late or ends early. Severe motion, no contrast, or
+        voxels that the model was not made for raise ``RefusedError``.
 
     Examples
     --------
@@ -72,37 +83,67 @@ def segment_vessels(
     """
     series, model = read_time_series(series, exposures), VesselModel.load(model)
     check_header(series, model)
-    scan = prepare_scan(series, model.atlases, None if cavity is None else read_mask(cavity))
-    images, found = scan.images, classify(scan, model)
-    upright = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
-    mask = Image(reorient(upright, series.grid).array, series.grid, series.source)
+    given = None if cavity is None else read_mask(from_dicom(cavity, series.grid))
+    scan = prepare_scan(series, model.atlases, given)
+    images, candidates = scan.images, find_candidates(scan, model.settings)
+    found = classify(scan, model, candidates)
+    mask = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
+    voxels = slab_voxels(mask.array, slice(0, None))
+    tree = Tree(mask.grid, voxels, candidates.curves(voxels), scan.distance_at(voxels))
+    flow = measure_flow(tree, scan)
 
-    grid = images.t0.grid
+    def as_scanned(upright: Image) -> Image:
+        return Image(reorient(upright, series.grid).array, series.grid, series.source)
+
+    def in_vessels(values: np.ndarray, kind: type) -> Image:
+        array: np.ndarray = np.zeros(mask.grid.shape, kind)
+        array[tuple(voxels.T)] = values
+        return mask.with_array(array)
+
+    known = model.facts.get("scan_digests")
     misfit = max(motion.misfit_mm for motion in images.motion)
     values = {
-        "volume_mm3": upright.volume,
+        "volume_mm3": len(voxels) * mask.grid.voxel_volume if flow.covered else None,
+        **flow.values,
         "time_points": series.count,
         "candidates": found.candidates,
         "candidate_threshold_hu": found.threshold,
         "peak_enhancement_hu": float(scan.enhancement.max()),
         "motion_mm": max(motion.displacement_mm for motion in images.motion),
         "motion_left_mm": misfit,
+        "trained_on": bool(known and scan.digest in known),
     }
-    thickness = max(grid.spacing.max(), series.source.slice_thickness or 0)
-    empty = not values["volume_mm3"]
+    thickness = max(mask.grid.spacing.max(), series.source.slice_thickness or 0)
     notes = {
-        "No vessel was found.": empty,
+        "No vessel was found.": not len(voxels),
+        "The model was trained on this scan, so evaluations leave it out.": values["trained_on"],
         "The slices are thick: most vessels are thinner than a voxel, and only the large ones are "
         "found.": round(thickness, 4) > _THICK_MM,
-        "The contrast is still rising at the last time point, so veins may be missing.": (
-            scan.enhancement.argmax() == series.count - 1
-        ),
+        "The jaw or the tongue moved during the scan. Vessels beside it may be false or missing; "
+        "the volumes of arteries and veins count only the cranial cavity.": scan.jaw_moved,
         "Much of the mask lies far outside the cranial cavity: check the face and jaw for "
         "motion.": found.outside > 0.3,
     }
-    doubt = max(found.uncertain, found.outside, (misfit / misfit_limit(grid)) ** 2, float(empty))
-    said = tuple(note for note, holds in notes.items() if holds)
-    return Segmentation(mask, faceless_wtv(scan), (0, 150), values, doubt, said)
+    said = (*series.source.notes, *(note for note, holds in notes.items() if holds), *flow.notes)
+    failed = float(not (len(voxels) and flow.covered))
+    doubt = max(found.uncertain, found.outside, (misfit / misfit_limit(mask.grid)) ** 2, failed)
+    maps = {
+        "labels": in_vessels(flow.kinds, np.uint8),
+        "time_to_peak": in_vessels(flow.peaks, np.float32),
+    }
+    if save_images:
+        maps |= {"wta": images.wta, "wtv": images.wtv, "cavity": cavity_mask(scan)}
+    return Segmentation(
+        as_scanned(mask),
+        faceless_wtv(scan),
+        (0, 150),
+        values,
+        doubt,
+        said,
+        images={name: as_scanned(image) for name, image in maps.items()},
+        tables={"curves": flow.curves},
+        files={"vessels.stl": mesh_file(mask)} if save_images else {},
+    )
 
 
 def check_header(series: TimeSeries, model: VesselModel) -> None:
@@ -153,28 +194,3 @@ def postprocess(mask: np.ndarray, valid: Image, settings: VesselSettings) -> np.
     fewest = np.ceil(round(settings.smallest_component_mm3 / valid.grid.voxel_volume, 3))
     filled = fill_holes(drop_small_components(mask, int(fewest)), settings.filling_iterations)
     return np.logical_and(filled, valid.array, out=filled)
-
-
-def faceless_wtv(scan: PreparedScan) -> Image:
-    """The WTV, in which skin shows as an outline, blanked in front of and below the cavity."""
-    wtv, coarse = scan.images.wtv, scan.distance
-    y = coarse.grid.to_points(np.moveaxis(np.indices(coarse.grid.shape), 0, -1))[..., 1]
-    inside = y[coarse.array < 0]
-    behind_face = y > inside.min() + 0.35 * np.ptp(inside)
-    shown = (coarse.array < 4) | (behind_face & (coarse.array < 45))
-    steps = np.round(coarse.grid.spacing / wtv.grid.spacing).astype(int)
-    box = tuple(
-        slice(part.start * step, min(part.stop * step, size))
-        for part, step, size in zip(bounding_box(shown), steps, wtv.grid.shape, strict=True)
-    )
-    z, rows, columns = (
-        np.arange(part.start, part.stop) // step for part, step in zip(box, steps, strict=True)
-    )
-    part = wtv.crop(box)
-    picture = np.empty(part.grid.shape, np.uint8)
-    for at in np.unique(z):
-        slices = slice(*np.searchsorted(z, [at, at + 1]))
-        picture[slices] = np.minimum(
-            part.array[slices], shown[at][rows][:, columns] * np.float32(255)
-        )
-    return part.with_array(picture)

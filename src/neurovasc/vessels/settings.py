@@ -22,6 +22,9 @@ class VesselSettings(Settings):
         default=False,  # version 0.1.0 stored it under the second name
         validation_alias=AliasChoices("bolus_features", "passage_features"),
     )
+    #: With ``bolus_features``: also fit later and longer curves, and give the forest 12 features
+    #: of the territory round a voxel. They tell collaterals, and a moving jaw, from the rest.
+    territory_features: bool = False
     trees: int = Field(default=100, ge=1)
     depth: int = Field(default=30, ge=1)
     #: The fewest training samples in a leaf. More gives a smaller forest.
@@ -60,7 +63,7 @@ class VesselSettings(Settings):
     def joining(self, base: "VesselSettings") -> "VesselSettings":
         """These settings for trees that join a model's, which share its candidates and features."""
         shared = {"candidate_sd", "candidate_noise", "bolus_features", "relative_features"}
-        shared |= {"max_across_mm", "filling_iterations"}
+        shared |= {"territory_features", "max_across_mm", "filling_iterations"}
         # Only candidates have the bolus's features, so other voxels would teach nothing.
         sampling = "candidates" if base.bolus_features else self.sampling
         return self.model_copy(update=base.model_dump(include=shared) | {"sampling": sampling})

@@ -6,16 +6,14 @@ WTV, it depends neither on the dose of contrast nor on bone that moves.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numba import njit
 
 from neurovasc.image import PADDING, Grid, Image
-from neurovasc.registration.interpolate import sample_points
-from neurovasc.vessels.features.columns import BOLUS_FEATURES
+from neurovasc.vessels.features.columns import BOLUS_FEATURES, TERRITORY_FEATURES
 from neurovasc.vessels.features.curves import (
     PHASES,
     CurveFits,
@@ -23,8 +21,10 @@ from neurovasc.vessels.features.curves import (
     fit_curves,
     in_blocks,
     read_curves,
+    with_late_shapes,
 )
 from neurovasc.vessels.features.paper import slab_voxels
+from neurovasc.vessels.features.territory import Territories, map_territories, with_faint_neighbours
 from neurovasc.vessels.steps.prepare import PreparedScan
 from neurovasc.vessels.steps.slabs import map_slabs
 from neurovasc.vessels.steps.temporal import exposure_weights
@@ -38,7 +38,7 @@ FULL = 128
 _FULL_MM3 = 30.0
 #: How far a voxel looks for the peak of its vessel.
 REACH_MM = 2.0
-_METAL_HU = 2500
+_SOFT_HU, _METAL_HU = 120, 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +52,15 @@ class BolusFeatures:
     #: A picture of each voxel's share of blood, times ``FULL``.
     blood: np.ndarray
     spacing: np.ndarray
+    #: The HU that a voxel full of blood gains.
+    full_peak: float
+    #: The motion-corrected HU (time points x n) at the ``indices``.
+    curves: np.ndarray
+    #: What lies round the voxels, if the ``TERRITORY_FEATURES`` are wanted too.
+    territories: Territories | None = None
 
     def features(self, voxels: np.ndarray) -> np.ndarray:
-        """The ``BOLUS_FEATURES`` at indices (n x 3). A voxel without contrast has no blood."""
+        """The features at indices (n x 3). A voxel without contrast has no blood."""
         flat = np.ravel_multi_index(tuple(voxels.T), self.blood.shape)
         rows = np.searchsorted(self.indices, flat)
         known = np.isin(flat, self.indices[rows[rows < len(self.indices)]], kind="sort")
@@ -70,28 +76,39 @@ class BolusFeatures:
             columns[f"{name}_of_phase"] = columns[name] * to_phase
         columns["slice_mm"] = np.full(len(voxels), self.spacing[0])
         columns["pixel_mm"] = np.full(len(voxels), self.spacing[1:].max())
-        return np.stack([columns[name] for name in BOLUS_FEATURES], axis=1, dtype=np.float32)
+        names: tuple[str, ...] = BOLUS_FEATURES
+        if self.territories:
+            curves = np.zeros((len(self.curves), len(voxels)), np.float32)
+            curves[:, known] = self.curves[:, rows[known]] / np.float32(self.full_peak)
+            columns |= self.territories.features(voxels, curves, columns)
+            names += TERRITORY_FEATURES
+        return np.stack([columns[name] for name in names], axis=1, dtype=np.float32)
 
 
-def bolus_features(scan: PreparedScan, threshold: float) -> BolusFeatures:
-    """Fit the bolus to each voxel whose WTV exceeds ``threshold``. This reads the scan again."""
+def bolus_features(scan: PreparedScan, threshold: float, territory: bool = False) -> BolusFeatures:
+    """Fit the bolus to each voxel whose WTV exceeds ``threshold``. This reads the scan again.
+
+    ``territory`` is the setting ``territory_features``.
+    """
     images, grid = scan.images, scan.images.wtv.grid
     wtv, t0 = images.wtv.array, np.ascontiguousarray(images.t0.array)
     voxels = np.concatenate(
         map_slabs(lambda slab: slab_voxels(wtv[slab] > threshold, slab), len(wtv)), dtype=np.int32
     )
+    if territory:
+        in_brain = (scan.distance_at(voxels) < 0) & (t0[tuple(voxels.T)] < _SOFT_HU)
+        voxels = with_faint_neighbours(voxels, voxels[in_brain], wtv, threshold)
     slice_starts = np.searchsorted(voxels[:, 0], np.arange(len(wtv) + 1))
 
     def in_parts(function: Callable[[slice], Any]) -> list:
         """Call ``function`` on each slab's part of the ``voxels``, on all threads."""
         return map_slabs(lambda s: function(slice(*slice_starts[[s.start, s.stop]])), len(wtv))
 
-    to_distance = (np.linalg.inv(scan.distance.grid.affine) @ grid.affine).round(6)
-    sample_distance = partial(sample_points, scan.distance.array, to_distance)
-    distance = np.concatenate(in_parts(lambda part: sample_distance(voxels[part])))
+    distance = np.concatenate(in_parts(lambda part: scan.distance_at(voxels[part])))
     edges = np.concatenate(in_parts(lambda part: _local_range(t0, voxels[part])))
     curves = read_curves(scan.series, images, voxels)
     shapes = find_shapes(curves, edges, distance, images.noise, images.t0, scan.enhancement)
+    shapes = with_late_shapes(shapes) if territory else shapes
     weights, motion = exposure_weights(scan.series), np.array([m.matrix for m in images.motion])
 
     def fit(part: slice) -> CurveFits:
@@ -99,7 +116,18 @@ def bolus_features(scan: PreparedScan, threshold: float) -> BolusFeatures:
         return fit_curves(own, voxels[part], edges[part], shapes, weights, motion, images.noise)
 
     fits = CurveFits(*map(np.concatenate, zip(*in_parts(fit), strict=True)))
-    return blood_shares(fits, voxels, edges, distance, grid, float(scan.enhancement.max()))
+    found = blood_shares(fits, voxels, curves, edges, distance, grid, float(scan.enhancement.max()))
+    return add_territories(found, voxels, curves, distance, grid) if territory else found
+
+
+def add_territories(
+    found: BolusFeatures, voxels: np.ndarray, curves: np.ndarray, distance: np.ndarray, grid: Grid
+) -> BolusFeatures:
+    """Map what lies round the candidates. The arrays are of all voxels that were fitted."""
+    falls = (curves[0] - curves.min(axis=0)) / np.float32(found.full_peak)
+    kept = np.searchsorted(np.ravel_multi_index(tuple(voxels.T), grid.shape), found.indices)
+    maps = map_territories(grid, voxels[kept], found.own, distance[kept], voxels, falls)
+    return replace(found, territories=maps)
 
 
 def find_shapes(
@@ -136,6 +164,7 @@ def find_shapes(
 def blood_shares(
     fits: CurveFits,
     voxels: np.ndarray,
+    curves: np.ndarray,
     edges: np.ndarray,
     distance: np.ndarray,
     grid: Grid,
@@ -164,7 +193,7 @@ def blood_shares(
     blood = np.zeros(grid.shape, np.uint8)
     blood.ravel()[indices] = np.minimum(np.rint(FULL * own["blood"]), 255)
     own = {name: values.astype(np.float32) for name, values in own.items()}
-    return BolusFeatures(indices, own, blood, grid.spacing.round(4))
+    return BolusFeatures(indices, own, blood, grid.spacing.round(4), full_peak, curves[:, kept])
 
 
 def _full_voxels(grid: Grid) -> int:

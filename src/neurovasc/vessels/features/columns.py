@@ -25,12 +25,20 @@ BOLUS_FEATURES = (
     *("wide_peak_of_phase", "sharpened_in_slice_of_phase", "sharpened_across_of_phase"),
     *("slice_mm", "pixel_mm"),
 )
+#: Not in the paper either; ``territory.py`` defines each.
+TERRITORY_FEATURES = (
+    *("peak_of_shape", "local_peak_of_shape", "of_local_peak", "wide_of_local_peak"),
+    *("local_early_peak", "local_early_share", "local_peak"),
+    *("near_fall", "wide_falls", "fall", "tail", "travel"),
+)
 _ABSOLUTE = [FEATURES.index(name) for name in ("wtv", "t0", "entropy_5", "entropy_9", "distance")]
 
 
 def feature_names(settings: VesselSettings) -> tuple[str, ...]:
     """The columns that a forest with these settings reads."""
-    return FEATURES + BOLUS_FEATURES * settings.bolus_features
+    if not settings.bolus_features:
+        return FEATURES
+    return FEATURES + BOLUS_FEATURES + TERRITORY_FEATURES * settings.territory_features
 
 
 def forest_input(features: np.ndarray, settings: VesselSettings) -> np.ndarray:

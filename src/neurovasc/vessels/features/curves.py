@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from scipy import ndimage
 
 from neurovasc.image import TimeSeries
 from neurovasc.progress import track
@@ -20,6 +21,8 @@ from neurovasc.vessels.steps.temporal import TemporalImages, load_axial
 
 #: Curves are made for this many times of arrival, from the arteries' to the veins'.
 PHASES = 4
+#: How many curves there are after ``with_late_shapes``.
+SHAPES_WITH_LATE = PHASES + 6
 _BLOCK = 2048
 
 
@@ -89,6 +92,16 @@ def bolus_shapes(rises: np.ndarray) -> np.ndarray:
         for k, shift in ((0, -0.5), (-1, 1), (-1, 2))
     )
     shapes = np.vstack([early, shapes, late, latest])
+    return shapes / np.maximum(shapes.max(axis=1, keepdims=True), 1e-6)
+
+
+def with_late_shapes(shapes: np.ndarray) -> np.ndarray:
+    """Add to ``bolus_shapes`` the later and longer curves of collaterals, in order of time."""
+    time, vein = np.arange(shapes.shape[1]), shapes[PHASES]
+    width = np.count_nonzero(vein > 0.5)
+    drawn_out = ndimage.gaussian_filter1d(vein, max(0.3 * width, 0.1), mode="nearest")
+    soon, later, last = (np.interp(time - s * width, time, drawn_out) for s in (0.05, 0.45, 0.9))
+    shapes = np.vstack([shapes[: PHASES + 1], soon, shapes[-2], later, shapes[-1], last])
     return shapes / np.maximum(shapes.max(axis=1, keepdims=True), 1e-6)
 
 

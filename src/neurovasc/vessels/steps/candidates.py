@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurovasc.vessels.features.bolus import BolusFeatures, bolus_features
+from neurovasc.vessels.features.curves import read_curves
 from neurovasc.vessels.features.paper import slab_features, slab_voxels
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.prepare import PreparedScan
@@ -27,6 +28,16 @@ class Candidates:
             return self.bolus.blood[slab] > 0
         return self.scan.images.wtv.array[slab] > self.threshold
 
+    def curves(self, voxels: np.ndarray) -> np.ndarray:
+        """The motion-corrected HU (time points x n) at indices (n x 3).
+
+        The scan is read again unless the bolus's fit has kept them all.
+        """
+        if self.bolus and self.bolus.blood[tuple(voxels.T)].all():
+            flat = np.ravel_multi_index(tuple(voxels.T), self.bolus.blood.shape)
+            return self.bolus.curves[:, np.searchsorted(self.bolus.indices, flat)]
+        return read_curves(self.scan.series, self.scan.images, voxels)
+
     def slab_features(self, voxels: np.ndarray) -> np.ndarray:
         """The features at indices (n x 3) a few slices apart, the paper's 24 first."""
         features = slab_features(self.scan.images, self.scan.distance, voxels)
@@ -44,5 +55,6 @@ def find_candidates(scan: PreparedScan, settings: VesselSettings) -> Candidates:
     threshold = scan.images.candidate_threshold(settings.candidate_sd)
     if settings.candidate_noise:
         threshold = min(threshold, settings.candidate_noise * scan.images.noise)
-    bolus = bolus_features(scan, threshold) if settings.bolus_features else None
-    return Candidates(scan, threshold, bolus)
+    if not settings.bolus_features:
+        return Candidates(scan, threshold, None)
+    return Candidates(scan, threshold, bolus_features(scan, threshold, settings.territory_features))

@@ -1,11 +1,13 @@
 """From a 4D scan to what the forest needs, for training and segmenting alike."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import Grid, Image, TimeSeries
+from neurovasc.io.misplaced import put_right
 from neurovasc.registration.interpolate import sample_points
 from neurovasc.vessels.features.paper import cavity_distance
 from neurovasc.vessels.model import Atlases
@@ -15,6 +17,7 @@ from neurovasc.vessels.steps.temporal import TemporalImages, temporal_images
 #: The least peak enhancement that counts as a contrast passage.
 MIN_ENHANCEMENT_HU = 10.0
 _MARGIN = 1.2
+_BONE_HU, _DARKER_HU, _JAW_FROM_CAVITY_MM = 300, 300, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,29 @@ class PreparedScan:
     enhancement: np.ndarray
     series: TimeSeries
 
+    def distance_at(self, voxels: np.ndarray) -> np.ndarray:
+        """Millimetres to the cavity's border, negative inside, at indices (n x 3) of the scan."""
+        to_distance = np.linalg.inv(self.distance.grid.affine) @ self.images.t0.grid.affine
+        return sample_points(self.distance.array, to_distance.round(6), voxels)
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the first time point's voxels, which no file name or format changes."""
+        return hashlib.sha256(np.ascontiguousarray(self.images.t0.array, np.int16).data).hexdigest()
+
+    @property
+    def jaw_moved(self) -> bool:
+        """Whether much of the face darkens, as only motion can make it, while the skull does not.
+
+        What the correction leaves at the skull shows how much is due to the head's own motion.
+        """
+        images, to_index = self.images, np.linalg.inv(self.distance.grid.affine)
+        distance = sample_points(self.distance.array, to_index, images.probes)
+        darkens = images.curves[0] - images.curves.min(axis=0) > _DARKER_HU
+        bone, far = images.curves[0] > _BONE_HU, distance > _JAW_FROM_CAVITY_MM
+        jaw, skull = darkens[bone & far], darkens[bone & ~far]
+        return bool(jaw.sum() >= 20 and skull.size and jaw.mean() > 0.2 + 2 * skull.mean())
+
 
 def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
     """Correct the motion, find the cavity unless given, and refuse a scan without contrast."""
@@ -34,7 +60,7 @@ def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = No
     if cavity is None:
         distance = _find_distance(images.t0, atlases)
     else:
-        distance = cavity_distance(cavity, images.t0.grid)
+        distance = cavity_distance(put_right(cavity, series.grid), images.t0.grid)
     enhancement = enhancement_curve(images, distance)
     if enhancement.max() < MIN_ENHANCEMENT_HU:
         raise RefusedError(

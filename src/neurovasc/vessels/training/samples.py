@@ -10,6 +10,7 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.image import Image, reorient
+from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.exposures import Exposures
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
@@ -21,7 +22,7 @@ from neurovasc.tables.table import TableLike, source_of
 from neurovasc.vessels.features.columns import FEATURES
 from neurovasc.vessels.model import Atlases
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.steps.candidates import find_candidates
+from neurovasc.vessels.steps.candidates import Candidates, find_candidates
 from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
 
 MEMORY_GB = 3.0
@@ -50,7 +51,7 @@ class ScanSamples:
     surviving: float
     #: SHA-256 of the files of the scan, the reference and the region, if it came from files.
     digests: tuple[str, ...] = ()
-    #: SHA-256 of the first time point's voxels, which no file name or format changes.
+    #: The scan's ``PreparedScan.digest``.
     scan_digest: str = ""
 
 
@@ -62,14 +63,18 @@ def sample_scan(
     settings: VesselSettings,
     seed: int = 0,
     most_candidates: int = 500_000,
+    found: Candidates | None = None,
 ) -> ScanSamples:
-    """Draw the samples of one scan. Outside ``region``, an unlabelled voxel is not background."""
+    """Draw the samples of one scan. Outside ``region``, an unlabelled voxel is not background.
+
+    ``found`` saves finding the candidates again.
+    """
     images, rng = scan.images, np.random.default_rng(seed)
     known = (
         images.valid.array if region is None else images.valid.array & (reorient(region).array > 0)
     )
     vessel = reorient(reference).array & known
-    found = find_candidates(scan, settings)
+    found = found or find_candidates(scan, settings)
     candidate = known & found.mask()
     vessels, candidates = np.flatnonzero(vessel), np.flatnonzero(candidate)
     if len(vessels) == 0 or len(candidates) == 0:
@@ -176,7 +181,7 @@ def _sample_row(
     )
     reference = read_mask(row["reference"], series.grid)
     region = read_labels(row["region"], series.grid) if row.get("region") else None
-    cavity = read_mask(row["cavity"]) if row.get("cavity") else None
+    cavity = read_mask(from_dicom(row["cavity"], series.grid)) if row.get("cavity") else None
     digests = tuple(digest(row[c]) for c in ("scan", "reference", "region", "cavity") if row.get(c))
     made_with = settings.model_dump(), seed, source_digest()
     recipe = digests, row.get("series"), series.exposures, made_with
@@ -196,8 +201,7 @@ def _sample_row(
             f"Contrast passes through only {values['surviving']:.0%} of the reference. Check that "
             "it belongs to this scan, and lies on its first time point."
         )
-    voxels = np.ascontiguousarray(scan.images.t0.array, np.int16)
-    values["scan_digest"] = hashlib.sha256(voxels.data).hexdigest()
+    values["scan_digest"] = scan.digest
     unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
     np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
     unfinished.replace(kept)
