@@ -64,16 +64,19 @@ def _apply(options: Namespace) -> int:
 
 def _inspect(options: Namespace) -> int:
     from neurovasc.cohort.inspect import inspect_input
+    from neurovasc.tables.cohort import is_table
     from neurovasc.tables.table import write_table
 
     # A draft is there to be edited, so an earlier one is never replaced.
     if options.output and (options.output.exists() or options.output.suffix.lower() != ".csv"):
         raise InputError(f"-o must name a new .csv file, and {options.output} is none.")
-    found = inspect_input(options.input)
+    if options.output and is_table(options.input):
+        raise InputError("The input is a cohort table already. Leave out -o.")
+    if options.output and options.link and options.output.resolve() == options.link.resolve():
+        raise InputError("--link holds identifiers, and needs a file of its own. Name another.")
+    found = inspect_input(options.input, options.link)
     print(found.summary)
-    if options.output:
-        if found.table is None:
-            raise InputError("The input is a cohort table already. Leave out -o.")
+    if options.output and found.table is not None:
         options.output.parent.mkdir(parents=True, exist_ok=True)
         write_table(found.table, options.output)
     return int(not found.usable)
@@ -166,6 +169,8 @@ def _parser() -> ArgumentParser:
     add_input(annotate, [model, *dict.fromkeys(reading)])
     add_input(inspect)
     inspect.add_argument("-o", "--output", type=Path, metavar="CSV", help="draft a cohort table")
+    text = "write each id's patient id, accession number and study date to this new CSV file alone"
+    inspect.add_argument("--link", type=Path, metavar="FILE", help=text)
     start = annotate.add_mutually_exclusive_group()
     start.add_argument("--mask", type=Path, metavar="FILE", help="start from this mask")
     start.add_argument("--from-model", action="store_true", help="start from the model's result")

@@ -19,7 +19,7 @@ from support.scans import phantom
 from neurovasc.errors import InputError
 from neurovasc.image import Grid
 from neurovasc.io.dicom.files import list_members
-from neurovasc.io.dicom.header import read_header
+from neurovasc.io.dicom.header import HeaderReader
 from neurovasc.io.dicom.pixels import read_slices
 from neurovasc.io.dicom.storage import Storage, stored_frames
 from neurovasc.io.scan import read_scan
@@ -72,7 +72,7 @@ def test_a_small_deflated_file_that_inflates_hugely_takes_no_memory(tmp_path, zi
 @pytest.mark.parametrize("form", ["RLE", "jp2klossless", "jpeg_ls_lossless", "bigendian"])
 def test_other_encoders_files_give_the_pixels_of_the_plain_one(form):
     path = examples.get_path("mr").with_name(f"MR_small_{form}.dcm")
-    slices, _ = read_header(*list_members(path))
+    slices, _ = HeaderReader().read(*list_members(path))
     plain = dcmread(get_testdata_file("MR_small.dcm", download=False)).pixel_array
     np.testing.assert_array_equal(read_slices(path, slices)[0], plain)
 
