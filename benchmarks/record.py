@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,11 +20,27 @@ def timed(function, *args, **kwargs):
     return result, time.perf_counter() - start
 
 
+def run_python(*arguments, **variables):
+    """Seconds on the clock, and peak memory in GB, of a new Python process as a user starts it.
+
+    The peak is at least this process's own, so keep that small until all runs are done.
+    """
+    tuning = "_THREADS", "OMP_WAIT_POLICY", "PYTHONDONTWRITEBYTECODE"
+    environment = {k: v for k, v in os.environ.items() if not k.endswith(tuning)} | variables
+    command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments} failed.")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
+
+
 def store(name, results):
     """Write ``data_manifest/measured/<name>.json``.
 
     A speed benchmark gives ``{"ratios": [...]}``, each with ``job``, ``baseline``,
-    ``baseline_s``, ``neurovasc_s``, ``target`` and ``agreement`` (how equal the results were).
+    ``baseline_s``, ``neurovasc_s`` and ``agreement`` (how equal the results were).
     """
     cpu = cpuinfo.get_cpu_info()
     vectors = "AVX-512" if "avx512f" in cpu.get("flags", []) else "no AVX-512"

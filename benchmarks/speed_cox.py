@@ -53,7 +53,6 @@ ratio = {
     "baseline": f"a lifelines fit each, timed on {len(counts)} and scaled",
     "baseline_s": baseline_s / len(counts) * replications,
     "neurovasc_s": neurovasc_s,
-    "target": 200,
     "agreement": f"coefficients within {error:.0e} of lifelines run to full convergence",
 }
 if small:

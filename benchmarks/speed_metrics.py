@@ -61,7 +61,6 @@ def main():
         "baseline": "MedPy's hd95 alone, on the same 26-neighbour contours",
         "baseline_s": baseline,
         "neurovasc_s": ours,
-        "target": 20,
         "agreement": f"Dice equal; HD95 within {difference:.0e} mm when pooled as MedPy pools it",
     }
     if small:

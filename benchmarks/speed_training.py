@@ -64,7 +64,7 @@ def in_process(side, **variables):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def compare(cpu, target, **cap):
+def compare(cpu, **cap):
     stock = {on: in_process("stock", TF_ENABLE_ONEDNN_OPTS=on, **cap) for on in "01"}
     best = min(stock, key=stock.get)
     seconds, loss = in_process("neurovasc", **cap)
@@ -75,7 +75,6 @@ def compare(cpu, target, **cap):
         "baseline": f"stock Conv3D, oneDNN {'on' if best == '1' else 'off'} (the faster)",
         "baseline_s": stock[best][0],
         "neurovasc_s": seconds,
-        "target": target,
         "agreement": f"losses after one update differ by {difference:.0e} (relative; limit 1e-03)",
     }
 
@@ -84,5 +83,5 @@ if __name__ == "__main__":
     if "--side" in sys.argv:
         print(json.dumps(measure(sys.argv[-1])))
     else:
-        ratios = [compare("capped at AVX2", 2, ONEDNN_MAX_CPU_ISA="AVX2"), compare("this CPU", 1)]
+        ratios = [compare("capped at AVX2", ONEDNN_MAX_CPU_ISA="AVX2"), compare("this CPU")]
         print(ratios) if SMALL else record.store("speed_training", {"ratios": ratios})
