@@ -1,6 +1,6 @@
 """Time clicks in the real annotation window, on scans of the papers' sizes.
 
-A click lasts from the mouse's press until the mask, the volumes and the canvas are up to date.
+A click lasts from the mouse's press until the mask, the volumes and the planes are up to date.
 It needs a display: without one, run ``xvfb-run -a python benchmarks/speed_annotate.py``.
 The scans are simulated, and enlarged to the papers' voxels.
 """
@@ -22,15 +22,13 @@ if sys.platform == "linux" and not os.environ.get("DISPLAY"):
     )
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
-from support.window import LEFT, NONE, RIGHT, Mouse
+from support.window import LEFT, RIGHT, User
 
 from neurovasc.annotate.open_scan import Options, upright
 from neurovasc.annotate.pick import box_round
-from neurovasc.annotate.practice import ring_of_points
 from neurovasc.annotate.session import start_work
-from neurovasc.annotate.window import Window
+from neurovasc.annotate.window.main import Window
 from neurovasc.image import Grid, resample
 from neurovasc.io.write import write_image
 from neurovasc.simulate.calcium.patients import simulate_icac
@@ -51,7 +49,7 @@ def open_window(method, folder, image, mask):
     mask = write_image(mask, folder / f"{method}_mask.nii.gz")
     window = Window(start_work(image, folder / method, Options(method, mask=mask)))
     window.timer.stop()  # saving is timed by itself
-    return window
+    return User(window, (1400, 900))
 
 
 def spots(mask):
@@ -60,50 +58,50 @@ def spots(mask):
     return [tuple(map(int, np.unravel_index(at, mask.grid.shape))) for at in chosen]
 
 
-def measure(window, tool, places, button=LEFT, circle=False):
-    mouse, seconds, refused = Mouse(window), [], 0
+def measure(user, tool, places, button=LEFT, circle=False):
+    starts, seconds, refused = [], [], 0
     for index in places:
-        mouse.look_at(index)
-        before = window.volumes.value
-        start = clock()
-        if circle:  # the drag is the user's time; the answer is due when the button comes up
-            path = ring_of_points(index[0], np.array(index[1:]), np.array([12, 12]))[::4]
-            mouse.send(QEvent.Type.MouseButtonPress, path[0], button, button)
-            mouse.move(path[1:], button)
-            start = clock()
-            mouse.send(QEvent.Type.MouseButtonRelease, path[-1], button, NONE)
-        else:
-            mouse.click(index, button)
+        user.display.look_at(index)
         QApplication.processEvents()
-        mouse.canvas.native.repaint()
+        starts.append(clock())
+        if circle:  # the drag is the user's time; the answer is due when the button comes up
+            user.circle(index, 12, before_release=lambda: starts.append(clock()))
+        else:
+            user.click(index, button)
+        QApplication.processEvents()
+        seconds.append(clock() - starts[-1])
+        refused += bool(user.message)
+        if not user.message:
+            user.keys("Ctrl+Z")
+    return row(user, tool, seconds) | {"refused": refused}
+
+
+def repeat(user, tool, action, times=1):
+    seconds = []
+    for _ in range(times):
+        start = clock()
+        action()
+        QApplication.processEvents()
         seconds.append(clock() - start)
-        refused += bool(window.message.value)
-        if window.volumes.value != before and tool != "place a subvolume":
-            window.mask.undo()
-    return row(window, tool, seconds) | {"refused": refused}
+    return row(user, tool, seconds)
 
 
-def once(window, tool, action):
-    start = clock()
-    action()
-    QApplication.processEvents()
-    return row(window, tool, [clock() - start])
-
-
-def row(window, tool, seconds):
+def row(user, tool, seconds):
     return {
-        "method": window.work.options.method,
+        "method": user.work.options.method,
         "tool": tool,
-        "voxels": " x ".join(map(str, window.mask.data.shape[::-1])),
+        "voxels": " x ".join(map(str, user.mask.shape[::-1])),
         "clicks": len(seconds),
         "median_s": np.median(seconds),
         "slowest_s": max(seconds),
     }
 
 
-def save(window):
-    window.work.changed = True
-    window.work.save()
+def scroll_and_save(user):
+    yield repeat(user, "next slice", lambda: user.wheel(1), CLICKS)
+    user.work.case.changed = True
+    yield repeat(user, "pause for saving", user.work.save)
+    user.work.flush()
 
 
 def calcium(folder):
@@ -114,15 +112,14 @@ def calcium(folder):
     free[box_round(scan.grid, scan.grid.to_indices((25, 45, 25)).astype(int), (5, 3, 3))] = True
     scan.array[free] = 400
     path = write_image(scan.with_array(scan.array.astype(np.int16)), folder / "scan.nii")
-    window, places = open_window("icac", folder, path, truth), spots(truth)
-    yield measure(window, "remove a lesion", places, RIGHT)
-    window.mask.data[:] = 0
-    yield measure(window, "add a lesion, where most join bone", places)
-    yield measure(window, "add a free lesion", spots(scan.with_array(free)))
-    yield measure(window, "circle", places, circle=True)
-    yield once(window, "pause for saving", lambda: save(window))
-    window.work.flush()
-    window.viewer.close()
+    user, places = open_window("icac", folder, path, truth), spots(truth)
+    yield measure(user, "remove a lesion", places, RIGHT)
+    user.press(user.panel.clear_all)
+    yield measure(user, "add a lesion, where most join bone", places)
+    yield measure(user, "add a free lesion", spots(scan.with_array(free)))
+    yield measure(user, "circle", places, circle=True)
+    yield from scroll_and_save(user)
+    user.window.close()
 
 
 def vessels(folder):
@@ -139,22 +136,25 @@ def vessels(folder):
             return_value=SimpleNamespace(**images),
         ),
     ):
-        window = open_window("vessels", folder, folder / "series.nii", truth)
-    panel, places = window.panel, spots(truth)
-    yield measure(window, "grow", places)
-    yield measure(window, "remove a branch", places, RIGHT)
-    panel.tool.value = "Supervoxel"
-    for scale in panel.scale.choices:
-        panel.scale.value = scale
-        yield measure(window, f"supervoxel of {scale:g} mm", places, RIGHT)
-    panel.tool.value = "Place subvolume"
-    yield measure(window, "place a subvolume", places)
-    yield once(window, "pause for saving", lambda: save(window))
-    window.work.flush()
-    yield once(window, "colour by component (a button)", panel.colour.native.click)
-    window.viewer.close()
+        user = open_window("vessels", folder, folder / "series.nii", truth)
+    panel, places = user.panel, spots(truth)
+    yield measure(user, "grow", places)
+    yield measure(user, "remove a branch", places, RIGHT)
+    user.keys("S")
+    for position in range(panel.scale.count()):
+        panel.scale.setCurrentIndex(position)
+        yield measure(user, f"supervoxel of {panel.scale.currentText()}", places, RIGHT)
+    user.keys("U")
+    yield measure(user, "place a subvolume", places)
+    yield from scroll_and_save(user)
+    yield repeat(user, "colour by component (a button)", lambda: user.press(panel.colour))
+    yield repeat(user, "show in 3D", lambda: user.keys("D"))
+    yield repeat(user, "turn in 3D", user.window.tree.repaint, CLICKS)
+    user.screenshot("tree")
+    user.window.close()
 
 
+app = QApplication([])
 with tempfile.TemporaryDirectory() as name:
     results = {"target_s": TARGET_S, "clicks": [*calcium(Path(name)), *vessels(Path(name))]}
 if small or "--cpu" in sys.argv:

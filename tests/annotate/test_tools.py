@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from neurovasc.annotate import calcium, practice, vessels
-from neurovasc.annotate.pick import NoPickError
+from neurovasc.annotate.history import History
+from neurovasc.annotate.lesions import MarkedLesions
+from neurovasc.annotate.pick import NoPickError, under_brush
 from neurovasc.image import Grid, Image
 
 GRID = Grid.axial((40, 70, 130), 0.5)
@@ -42,8 +44,37 @@ def test_a_lesion_is_the_component_that_labelling_the_whole_scan_gives(seed):
     mask = rng.random(grid.shape) < 0.09
     index = tuple(rng.choice(np.argwhere(mask)))
     labels, _ = ndimage.label(mask, np.ones((3, 3, 3)))
-    lesion = calcium.marked_lesion(Image(mask, grid), index)
+    lesions = MarkedLesions(Image(300 * mask, grid), Image(mask, grid), None)
+    lesion = lesions.voxels(lesions.number_at(index))
     assert np.array_equal(marked(lesion, grid.shape), labels == labels[index])
+
+
+def test_a_brush_covers_its_width_along_its_path_and_no_voxel_outside_the_scan():
+    stroke = under_brush(GRID, np.array([[5.0, 10, -20], [5, 10, 60]]), 0, 2.2)
+    z, y, x = np.indices(GRID.shape)
+    distance_mm = 0.5 * np.hypot(y - 10, np.maximum(x - 60, 0))
+    assert np.array_equal(marked(stroke), (z == 5) & (distance_mm <= 1.1))
+    assert np.transpose(under_brush(GRID, np.array([[1.4, 2, 3.4]]), 1, 0.1)).tolist() == [
+        [1, 2, 3]
+    ]
+
+
+@given(st.integers(0, 1000))
+def test_undo_and_redo_pass_through_every_state_of_two_arrays(seed):
+    rng, history = np.random.default_rng(seed), History()
+    arrays = np.zeros((2, 4, 5, 6), np.uint8)
+    states = [arrays.copy()]
+    for _ in range(8):
+        array, box = (
+            arrays[rng.integers(2)],
+            tuple(slice(at, at + 2) for at in rng.integers(0, 3, 3)),
+        )
+        if history.write("edit", array, box, rng.integers(0, 6, (2, 2, 2), np.uint8)):
+            states.append(arrays.copy())
+    for step, expected in [(history.undo, states[-2::-1]), (history.redo, states[1:])]:
+        for state in expected:
+            assert step() == "edit" and np.array_equal(arrays, state)
+        assert step() is None
 
 
 def test_a_click_takes_a_free_lesion_and_refuses_one_on_bone():

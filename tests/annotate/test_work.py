@@ -1,11 +1,17 @@
 """Starting, saving and resuming, without a window."""
 
+import json
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from support.scans import phantom
 from support.vessel_cases import small_case
 
+from neurovasc.annotate import open_scan
 from neurovasc.annotate.open_scan import Options
 from neurovasc.annotate.session import start_work, summary
 from neurovasc.errors import InputError
@@ -30,8 +36,9 @@ def mask(*boxes):
 
 
 @pytest.fixture
-def scan(tmp_path):
-    """Stored in another axis order, with a lesion of 12 mm³ on each side."""
+def scan(tmp_path, monkeypatch):
+    """Stored in another axis order, with a lesion of 12 mm³ on each side. It is no head."""
+    monkeypatch.setattr(open_scan, "find_head_frame", lambda *_: np.eye(4))
     array = np.random.default_rng(0).integers(-20, 60, GRID.shape, np.int16)
     array[mask(LEFT, RIGHT).array] = 250
     grid = Grid((40, 10, 40), GRID.affine[:, [2, 0, 1, 3]])
@@ -40,8 +47,8 @@ def scan(tmp_path):
 
 
 def paint(work, box):
-    work.case.mask.array[::-1][box] = 1  # the window's slices run from the top down
-    work.changed = True
+    # The window's slices run from the top down.
+    work.case.mark("paint", np.nonzero(mask(box).array[::-1]))
 
 
 def test_work_is_saved_on_the_scans_grid_resumed_and_copied(scan, tmp_path):
@@ -49,9 +56,8 @@ def test_work_is_saved_on_the_scans_grid_resumed_and_copied(scan, tmp_path):
     work = start_work(scan, out, PLAIN)
     work.flush()
     assert not out.exists()
-    paint(work, LEFT)
-    paint(work, np.s_[0, 0, :])  # a stray brush, under 130 HU
-    assert work.case.volumes() == {"left_mm3": 12, "right_mm3": 0}
+    paint(work, np.s_[2, 8:14, 25:35])  # round the lesion, where nothing exceeds 130 HU
+    assert (work.case.measures()["left_mm3"], work.case.measures()["right_mm3"]) == (12, 0)
     work.flush()
     saved = out / "annotation.nii.gz"
     assert read_mask(saved).grid.matches(read_scan(scan).grid)
@@ -135,6 +141,57 @@ def test_the_table_names_the_exposures_and_forgets_removed_subvolumes(tmp_path):
     row = read_cohort(out / "annotations.csv").iloc[0]
     assert (row["exposures"], row["region"]) == ("equal", None)
     assert not start_work(table, out, options).case.region.array.any()
+
+
+def test_a_reopened_scan_is_no_reference_even_in_its_own_table(scan, tmp_path):
+    table = tmp_path / "out/annotations.csv"
+    start_work(scan, table.parent, PLAIN).finish()
+    start_work(table, table.parent, PLAIN).reopen()
+    assert read_cohort(table).at[0, "reference"] is None
+
+
+def test_without_a_skull_base_no_side_is_guessed(scan, tmp_path, monkeypatch):
+    monkeypatch.undo()
+    work = start_work(scan, tmp_path / "out", PLAIN)
+    paint(work, LEFT)
+    work.finish()
+    row = pd.read_csv(tmp_path / "out/annotations.csv").iloc[0]
+    assert row["annotation_volume_mm3"] == 12 and np.isnan(row["annotation_left_mm3"])
+    assert "left and right are not measured" in work.case.note
+
+
+def test_opening_mends_a_table_that_is_behind_its_masks(scan, tmp_path):
+    table = tmp_path / "out/annotations.csv"
+    work = start_work(scan, table.parent, PLAIN)
+    paint(work, LEFT)
+    work.flush()
+    older = table.read_bytes()
+    paint(work, RIGHT)
+    work.flush()
+    table.write_bytes(older)  # as if killed between the mask and the table
+    os.utime(table, (0, 0))
+    start_work(scan, table.parent, PLAIN)
+    assert pd.read_csv(table).at[0, "annotation_volume_mm3"] == 24
+
+    write_image(mask(RIGHT), table.with_name("annotation.nii.gz"))  # by another program
+    start_work(scan, table.parent, PLAIN)
+    assert pd.read_csv(table).loc[0, ["annotation_left_mm3", "annotation_right_mm3"]].tolist() == [
+        0,
+        12,
+    ]
+
+
+def test_the_sides_that_the_first_release_saved_are_measured_again(tmp_path):
+    study = shutil.copytree(Path(__file__).parents[1] / "released/0.1.0", tmp_path / "study")
+    table, facts = study / "annotations/annotations.csv", study / "annotations/007/annotation.json"
+    wrong = {"volumes": {"left_mm3": 100.0, "right_mm3": 98.72}}
+    facts.write_text(json.dumps(json.loads(facts.read_text()) | wrong))
+    before = facts.with_name("annotation.nii.gz").read_bytes()
+    start_work(table, table.parent, PLAIN)
+    row = pd.read_csv(table).iloc[0]
+    assert (row["corrected_left_mm3"], row["corrected_right_mm3"]) == pytest.approx((198.72, 0))
+    assert row["corrected_agatston"] > 0 and row["annotation"] == "finished"
+    assert facts.with_name("annotation.nii.gz").read_bytes() == before
 
 
 def test_a_failed_write_is_reported_and_tried_again(scan, tmp_path):

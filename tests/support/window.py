@@ -1,162 +1,113 @@
-"""Work the annotation window with real mouse events. Run under Xvfb as a script, it is a user."""
+"""A user of the annotation window, who has only the mouse and the keys.
+
+Events enter at the top-level window, as a display's do, so Qt routes them by place and focus.
+"""
 
 import os
-import sys
-import time
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from neurovasc.annotate import window as module
-from neurovasc.annotate.practice import ring_of_points
-from neurovasc.annotate.session import annotate
-from neurovasc.io.mask import read_mask
-
-LEFT, RIGHT, NONE = (getattr(Qt.MouseButton, f"{name}Button") for name in ("Left", "Right", "No"))
+LEFT, RIGHT, MIDDLE = (getattr(Qt.MouseButton, f"{n}Button") for n in ("Left", "Right", "Middle"))
+PLAIN, SHIFT, CTRL = (
+    getattr(Qt.KeyboardModifier, f"{n}Modifier") for n in ("No", "Shift", "Control")
+)
 
 
-class Mouse:
-    def __init__(self, window):
-        self.window, self.viewer = window, window.viewer
-        self.canvas = window.viewer.window._qt_viewer.canvas
+class User:
+    """Places are indices of the window's arrays, in the plane across ``axis``."""
 
-    def look_at(self, index):
-        point = np.multiply(index, self.window.mask.scale)
-        self.viewer.dims.set_point(0, point[0])
-        self.viewer.scene.camera.center, self.viewer.scene.camera.zoom = (0, *point[1:]), 10
-        QApplication.processEvents()
+    def __init__(self, window, size=(1100, 700)):
+        self.work, self.window = window.work, window
+        self.display, self.panel = self.window.display, self.window.panel
+        self.sidebar = self.window.sidebar
+        self.window.resize(*size)
+        self.window.show()
+        self.window.activateWindow()
+        assert QTest.qWaitForWindowActive(self.window, 60_000)
+        self.handle = self.window.windowHandle()
 
-    def send(self, kind, index, button, held):
-        camera, widget = self.viewer.scene.camera, self.canvas.native
-        offset = (np.multiply(index, self.window.mask.scale) - camera.center)[1:] * camera.zoom
-        y, x = offset + np.array([widget.height(), widget.width()]) / 2
-        at = QPointF(round(x), round(y))
-        event = QMouseEvent(kind, at, at, button, held, Qt.KeyboardModifier.NoModifier)
-        QApplication.sendEvent(self.canvas.native, event)
+    @property
+    def mask(self):
+        return self.work.case.mask.array
 
-    def hover(self, index):
-        self.send(QEvent.Type.MouseMove, index, NONE, NONE)
-        QTest.qWait(30)
+    @property
+    def message(self):
+        return self.sidebar.message.text()
 
-    def move(self, path, held):
-        for index in path:
-            self.send(QEvent.Type.MouseMove, index, NONE, held)
-            QTest.qWait(12)  # vispy and napari drop moves that come faster
+    def point(self, index, axis=0):
+        view = self.window.views[axis]
+        y, x = np.rint(view.to_screen(index)).astype(int).tolist()
+        assert view.rect().contains(x, y), "that is out of sight"
+        return view.mapTo(self.window, QPoint(x, y))
 
-    def drag(self, path, button=LEFT):
-        self.send(QEvent.Type.MouseButtonPress, path[0], button, button)
-        self.move(path[1:], button)
-        self.send(QEvent.Type.MouseButtonRelease, path[-1], button, NONE)
-        QApplication.processEvents()
+    def hover(self, index, axis=0):
+        QTest.mouseMove(self.handle, self.point(index, axis))
 
-    def click(self, index, button=LEFT):
-        self.drag([index], button)
+    def scroll_to(self, index, axis=0):
+        if notches := self.display.index[axis] - round(index[axis]):
+            self.wheel(notches, axis)
 
-    def press(self, button):
-        while not button.enabled:
-            QTest.qWait(100)
-        QTest.mouseClick(button.native, LEFT)
-        QApplication.processEvents()
+    def wheel(self, notches, axis=0, keys=PLAIN):
+        view = self.window.views[axis]
+        at = QPointF(view.mapTo(self.window, view.rect().center()))
+        turn, none = QPoint(0, int(120 * notches)), Qt.MouseButton.NoButton
+        phase, on_screen = Qt.ScrollPhase.NoScrollPhase, self.window.mapToGlobal(at)
+        event = QWheelEvent(at, on_screen, QPoint(), turn, none, keys, phase, False)
+        QApplication.sendEvent(self.handle, event)
+
+    def drag(self, path, button=LEFT, keys=PLAIN, axis=0, before_release=lambda: None):
+        self.scroll_to(path[0], axis)
+        points = [self.point(index, axis) for index in path]
+        QTest.mouseMove(self.handle, points[0])
+        QTest.mousePress(self.handle, button, keys, points[0])
+        for point in points[1:]:
+            QTest.mouseMove(self.handle, point)
+        before_release()
+        QTest.mouseRelease(self.handle, button, keys, points[-1])
+
+    def click(self, index, button=LEFT, keys=PLAIN, axis=0):
+        self.drag([index], button, keys, axis)
+
+    def circle(self, index, radius, button=LEFT, keys=PLAIN, axis=0, **more):
+        angles = np.linspace(0, 2 * np.pi, 13)
+        ring = np.insert(radius * np.column_stack([np.sin(angles), np.cos(angles)]), axis, 0, 1)
+        self.drag(index + ring, button, keys, axis, **more)
+
+    def keys(self, *names):
+        for name in names:
+            combination = QKeySequence(name)[0]
+            QTest.keyClick(self.handle, combination.key(), combination.keyboardModifiers())
+
+    def hold_space(self, down=True):
+        (QTest.keyPress if down else QTest.keyRelease)(self.handle, Qt.Key.Key_Space)
+
+    def press(self, widget, at=None):
+        assert widget.isVisible()
+        place = widget.mapTo(self.window, at or widget.rect().center())
+        QTest.mouseClick(self.handle, LEFT, PLAIN, place)
+
+    def choose(self, rows, position):
+        self.press(rows.viewport(), rows.visualItemRect(rows.topLevelItem(position)).center())
+
+    def read(self, rows):
+        items = map(rows.topLevelItem, range(rows.topLevelItemCount()))
+        return [[item.text(column) for column in range(rows.columnCount())] for item in items]
+
+    def colour_at(self, index, axis=0):
+        return self.window.grab().toImage().pixelColor(self.point(index, axis)).getRgb()[:3]
+
+    def wait_until_saved(self):
+        for _ in range(1200):
+            if not self.work.unsaved:
+                return
+            QTest.qWait(50)
+        raise AssertionError("The window's timer did not save.")
 
     def screenshot(self, name):
         if folder := os.environ.get("NEUROVASC_SCREENSHOTS"):
-            self.viewer.screenshot(Path(folder) / f"{name}.png", canvas_only=False, flash=False)
-
-
-def use(method, table, folder, user):
-    """Call the command's own function, with ``user(mouse)`` in place of the event loop."""
-    windows, real = [], module.Window
-
-    def opened(work):
-        windows.append(real(work))
-        return windows[0]
-
-    def run():
-        QTest.qWait(100)
-        user(Mouse(windows[0]))
-        windows[0].viewer.close()
-
-    with patch.object(module, "Window", opened), patch("napari.run", run):
-        annotate(method, table, folder)
-
-
-def _truth(window):
-    row = window.work.store.rows[window.work.position]
-    return read_mask(row["observer2"], window.work.case.mask.grid).array
-
-
-def mark_calcium(mouse):
-    window = mouse.window
-    for _ in window.work.store.rows:
-        truth, mask = _truth(window), window.work.case.mask.array
-        depth = int(truth.sum(axis=(1, 2)).argmax())
-        pixels = np.argwhere(truth[depth])
-        for edge in (pixels[:, 1].argmin(), pixels[:, 1].argmax()):
-            near = pixels[np.abs(pixels - pixels[edge]).max(axis=1) < 8]
-            index = depth, *near[len(near) // 2]
-            mouse.look_at(index)
-            mouse.drag(ring_of_points(depth, np.array(index[1:]), np.array([4, 4]))[::3])
-            assert mask[index], window.message.value
-        assert np.count_nonzero(mask) == np.count_nonzero(mask[depth])
-        shown = window.volumes.value
-        mouse.click(index, RIGHT)
-        assert not mask[index] and window.volumes.value != shown
-        QTest.keyClick(mouse.canvas.native, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
-        assert mask[index] and window.volumes.value == shown
-        mouse.screenshot("calcium")
-        mouse.press(window.finish)
-
-
-def mark_vessels(mouse):
-    window, panel = mouse.window, mouse.window.panel
-    for number, _ in enumerate(window.work.store.rows):
-        case = window.work.case
-        strength = np.where(_truth(window), case.pictures["WTV"].array, 0)
-        strength[:3] = strength[-3:] = 0
-        index = tuple(map(int, np.unravel_index(strength.argmax(), strength.shape)))
-        mouse.look_at(index)
-        panel.tool.value, panel.size.value = "Place subvolume", 20
-        mouse.click(index)
-        assert case.region.array[index] == 1
-        panel.tool.value = "Grow"
-        mouse.click(index)
-        assert case.mask.array[index] and case.region.array[case.mask.array > 0].all()
-        if number == 0:
-            panel.tool.value = "Supervoxel"
-            mouse.hover(index)
-            assert mouse.viewer.layers["supervoxels"].visible
-            mouse.click(index, RIGHT)
-            assert not case.mask.array[index]
-            mouse.click(index)
-            assert case.mask.array[index]
-            mouse.screenshot("vessels")
-            QTest.keyClick(mouse.canvas.native, Qt.Key.Key_W)
-            assert mouse.viewer.layers["WTA"].visible and not mouse.viewer.layers["WTV"].visible
-            mouse.press(panel.colour)
-            assert mouse.viewer.layers["components"].data.any()
-            mouse.press(panel.turn)
-            assert mouse.viewer.dims.ndisplay == 3
-            mouse.screenshot("tree")
-            panel.picture.value = "WTV"
-            mouse.press(window.finish)
-    # The last scan is never finished: the window is killed, and only its timer has saved.
-    deadline = time.monotonic() + 60
-    while not (case.folder / "annotation_region.nii.gz").exists() or window.work.changed:
-        assert time.monotonic() < deadline
-        QTest.qWait(200)
-    window.work._writing.result()
-    np.save(case.folder / "last_seen.npy", np.count_nonzero(case.mask.array))
-    sys.stdout.flush()
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    root = Path(sys.argv[1])
-    use("icac", root / "icac/cohort.csv", root / "icac_out", mark_calcium)
-    use("vessels", root / "vessels/cohort.csv", root / "vessels_out", mark_vessels)
-    sys.exit("The window should have been killed.")
+            self.window.grab().save(str(Path(folder) / f"{name}.png"))

@@ -1,22 +1,18 @@
-"""One scan, opened for annotation: its pictures, and the mask to start from."""
+"""One scan, opened for annotation: its pictures, its mask, and the only ways to edit that."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from neurovasc.annotate.calcium import side_volumes
-from neurovasc.annotate.store import MASK, REGION, AnnotationFacts, read_facts
-from neurovasc.errors import InputError, RefusedError
+from neurovasc.annotate.history import History
+from neurovasc.annotate.lesions import MarkedLesions
+from neurovasc.annotate.pick import Index, NoPickError, Voxels, box_of, within
+from neurovasc.annotate.store import MASK, REGION, AnnotationFacts, Measures
 from neurovasc.icac import THRESHOLD_HU
-from neurovasc.icac.steps.midline import Midline
-from neurovasc.image import Grid, Image, TimeSeries, reorient
-from neurovasc.io.mask import read_labels, read_mask
-from neurovasc.io.output import digest
-from neurovasc.methods import METHODS
+from neurovasc.icac.head_frame import find_head_frame
+from neurovasc.image import Box, Image, TimeSeries, bounding_box, reorient
+from neurovasc.metrics.calcium import is_left
 
 
 @dataclass(frozen=True)
@@ -37,143 +33,134 @@ class OpenScan:
     # These are set by `open_row`.
     id: str
     folder: Path
-    mask: Image
     saved: AnnotationFacts
     note: str
     #: The numbered subvolumes, for a method that has them.
     region: Image | None = None
+    #: The model's result, once it has been read or made.
+    prediction: Image | None = None
 
     def __init__(self, original: Image, pictures: dict[str, Image]) -> None:
         #: The scan, or its first time point, on the file's own grid, on which masks are saved.
         self.original = original
         self.pictures = {name: upright(image) for name, image in pictures.items()}
         self.grid = upright(original).grid
+        self.mask = Image(np.zeros(self.grid.shape, np.uint8), self.grid)
+        #: Whether there is something to save.
+        self.changed = False
+        self._history = History()
 
-    def marked(self) -> np.ndarray:
-        """The voxels that count as marked."""
-        return self.mask.array != 0
+    def markable(self, where: Box | Voxels) -> np.ndarray | bool:
+        """Which of these voxels the method allows to be marked."""
+        return True
 
-    def volumes(self) -> dict[str, float]:
-        """The marked volumes in mm³, by name."""
+    def tell_sides(self, prediction: Path | None) -> None:
+        """Put the head frame in the ``saved`` facts, if the method needs one and they lack it."""
+
+    def side_of(self, index: Index) -> str | None:
+        """Whether a voxel lies on the patient's left or right; None without a head frame."""
+        if self.saved.head_frame is None:
+            return None
+        return "left" if is_left(self.grid.to_points(index), self.saved.head_frame) else "right"
+
+    def measures(self) -> Measures:
+        """What the mask amounts to, under the names of ``results.csv``."""
         return {"volume_mm3": self.mask.volume}
+
+    def mark(self, name: str, voxels: Voxels, remove: bool = False) -> None:
+        """Add voxels to the mask, or remove them, as one edit of this name."""
+        self.require_unfinished()
+        if not len(voxels[0]):
+            raise NoPickError("That lies outside the scan.")
+        box = box_of(voxels)
+        values = self.mask.array[box].copy()
+        values[within(box, voxels)] = False if remove else self.markable(voxels)
+        if not remove and not values[within(box, voxels)].any():
+            raise NoPickError(f"Nothing there exceeds {THRESHOLD_HU} HU.")
+        self._note(self._history.write(name, self.mask.array, box, values))
+
+    def replace(self, name: str, image: Image, array: np.ndarray) -> None:
+        """Give the ``mask`` or the ``region`` other values throughout, as one edit of this name."""
+        self.require_unfinished()
+        box = bounding_box(image.array != array)
+        self._note(self._history.write(name, image.array, box, array[box]))
+
+    def undo(self) -> str:
+        """Take back the last edit, and say which that was."""
+        self.require_unfinished()
+        name = self._history.undo()
+        self._note(name is not None)
+        return f"Undone: {name}." if name else "There is nothing to undo."
+
+    def redo(self) -> str:
+        """Repeat the edit that was last undone, and say which that was."""
+        self.require_unfinished()
+        name = self._history.redo()
+        self._note(name is not None)
+        return f"Redone: {name}." if name else "There is nothing to redo."
+
+    def require_unfinished(self) -> None:
+        """A finished mask is a reference, which no slip of the hand may change."""
+        if self.saved.finished:
+            raise NoPickError("This scan is finished. Press Reopen to change it.")
 
     def snapshot(self) -> dict[str, Image]:
         """Copies of what is to be saved, by file name, on the scan's own grid."""
-        arrays = {MASK: self.marked()}
+        arrays = {MASK: self.mask.array != 0}
         if self.region is not None:
             arrays[REGION] = self.region.array.copy()
         own = self.original.grid
         turned = {name: reorient(self.mask.with_array(a), own) for name, a in arrays.items()}
         return {name: Image(image.array, own) for name, image in turned.items()}
 
+    def _note(self, edited: bool) -> None:
+        self.changed |= edited
+
 
 class CalciumScan(OpenScan):
-    """A plain CT, in which only voxels above 130 HU count."""
+    """A plain CT, in which only voxels above 130 HU can be marked."""
 
     def __init__(self, scan: Image) -> None:
         super().__init__(scan, {"scan": scan})
-        self.midline = Midline(scan)
+        self._lesions: MarkedLesions | None = None
 
-    def marked(self) -> np.ndarray:
-        """A brush knows nothing of the 130 HU rule, so it is applied here."""
-        return super().marked() & (self.pictures["scan"].array > THRESHOLD_HU)
+    def markable(self, where: Box | Voxels) -> np.ndarray:
+        return self.pictures["scan"].array[where] > THRESHOLD_HU
 
-    def volumes(self) -> dict[str, float]:
-        """The volume on each side."""
-        return side_volumes(self.mask, self.pictures["scan"], self.midline)
+    def tell_sides(self, prediction: Path | None) -> None:
+        if self.saved.head_frame is not None:
+            return
+        if (frame := find_head_frame(self.original, prediction)) is None:
+            self.note += " No whole skull base was found, so left and right are not measured."
+        else:
+            self.saved.head_frame = frame.tolist()
+
+    @property
+    def lesions(self) -> MarkedLesions:
+        """The mask's lesions, which are found anew after each edit."""
+        if self._lesions is None:
+            self._lesions = MarkedLesions(self.pictures["scan"], self.mask, self.saved.head_frame)
+        return self._lesions
+
+    def measures(self) -> Measures:
+        return self.lesions.totals
+
+    def _note(self, edited: bool) -> None:
+        super()._note(edited)
+        if edited:
+            self._lesions = None
 
 
 class VesselScan(OpenScan):
-    """A 4D CT, shown as its WTA and WTV."""
+    """A 4D CT, shown as its WTV and WTA."""
 
     def __init__(self, series: TimeSeries) -> None:
         from neurovasc.vessels.steps.temporal import temporal_images
 
         images = temporal_images(series)
-        super().__init__(reorient(images.t0, series.grid), {"WTA": images.wta, "WTV": images.wtv})
-
-
-def open_row(row: dict[str, Any], folder: Path, options: Options) -> OpenScan:
-    """Read a row's scan, and resume the work saved in ``folder`` or else make a start.
-
-    A start is the ``mask`` option, the model's result, the row's ``reference``, or nothing.
-    """
-    if row["scan"] is None:
-        raise InputError(f"The scan column is empty for {row['id']!r}. Name its scan.")
-    method = METHODS[options.method]
-    source = method.read(row["scan"], row)
-    opened: OpenScan = method.annotation(source)
-    grid = opened.grid
-
-    saved, scan = read_facts(folder), _fingerprint(opened.original)
-    if saved and (saved.method, saved.scan) != (options.method, scan):
-        raise InputError(
-            f"{folder} holds the annotation of another scan or method. Name another output folder."
-        )
-    given = digest(options.mask) if options.mask else None
-    is_ours = options.mask is not None and options.mask.resolve() == folder / MASK
-    region_file = row.get("region")
-    if saved:  # no file then means that the subvolumes were removed
-        region_file = folder / REGION if (folder / REGION).is_file() else None
-    mask: Image | None
-    if saved and (is_ours or given in (None, saved.start)):
-        mask, note = read_mask(folder / MASK, grid), "Resumed from the saved annotation."
-    else:
-        mask, origin, note = _start(row, source, grid, options)
-        corrects = options.from_model or (given is not None and origin == "model")
-        saved = AnnotationFacts(
-            method=options.method, scan=scan, origin=origin, start=given, corrects=corrects
-        )
-    if method.subvolumes:
-        opened.region = _editable(read_labels(region_file, grid) if region_file else None, grid)
-    opened.id, opened.folder, opened.mask = row["id"], folder, _editable(mask, grid)
-    opened.saved, opened.note = saved, note
-    return opened
-
-
-def _start(
-    row: dict[str, Any], source: Any, grid: Grid, options: Options
-) -> tuple[Image | None, str, str]:
-    if options.from_model:
-        earlier = row.get("corrected") or (None if options.model else row.get("prediction"))
-        method = METHODS[options.method]
-        try:
-            mask = earlier or method.segment(source, method.load_model(options.model), row).mask
-        except RefusedError as error:
-            return None, "blank", f"Started from nothing, for the model refused the scan: {error}"
-        return read_mask(mask, grid), "model", "Started from the model's result."
-    path = options.mask or row.get("reference")
-    if path is None:
-        return None, "blank", "Started from nothing."
-    declared = options.mask is None and row.get("reference_origin") == "model"
-    if declared or path == row.get("prediction") or _came_from_model(path):
-        return read_mask(path, grid), "model", "Started from a mask that the model made."
-    return read_mask(path, grid), "mask", "Started from the given mask."
-
-
-def _came_from_model(mask: Path) -> bool:
-    """Whether the files beside a mask say so: --mask must not pass the model off as an observer."""
-    if mask.name == MASK and (saved := read_facts(mask.parent)):
-        return saved.origin == "model"
-    result = mask.with_name("result.json")
-    return (
-        mask.name == "mask.nii.gz"
-        and result.is_file()
-        and "made_from" in json.loads(result.read_bytes())
-    )
+        super().__init__(reorient(images.t0, series.grid), {"WTV": images.wtv, "WTA": images.wta})
 
 
 def upright(image: Image) -> Image:
-    """Axial, from the top down: napari then shows all three planes, and 3D, unmirrored."""
+    """Axial, from the top down: a cut across any axis then lies as radiologists view it."""
     return reorient(image).crop((slice(None, None, -1), slice(None), slice(None)))
-
-
-def _editable(image: Image | None, grid: Grid) -> Image:
-    array = np.zeros(grid.shape, np.uint8) if image is None else image.array
-    return Image(np.ascontiguousarray(array, np.uint8), grid)
-
-
-def _fingerprint(scan: Image) -> str:
-    """The same for one scan in any file format or axis order."""
-    sample = np.rint(reorient(scan).array[::2, ::4, ::4]).astype(np.int16)
-    return hashlib.sha256(sample.tobytes()).hexdigest()

@@ -1,10 +1,13 @@
 """Helpers of the annotation tools. Each looks only round the click, so it is always quick."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from skimage.draw import polygon
 
 from neurovasc.image import Box, Grid
 
@@ -29,9 +32,40 @@ def box_round(grid: Grid, index: Sequence[int], reach_mm: ArrayLike) -> Box:
     )
 
 
-def within(box: Box, index: Sequence[int]) -> Index:
-    """A voxel's index in ``array[box]``."""
+def box_of(voxels: Voxels) -> Box:
+    """The smallest box that holds the voxels."""
+    return tuple(slice(int(at.min()), int(at.max()) + 1) for at in voxels)
+
+
+def within(box: Box, index: Index | Voxels) -> tuple[Any, ...]:
+    """The index of a voxel, or of many, in ``array[box]``."""
     return tuple(at - part.start for at, part in zip(index, box, strict=True))
+
+
+def inside_outline(grid: Grid, outline: ArrayLike) -> Voxels:
+    """The voxels inside an outline: array indices ``(n, 3)`` that lie in one slice."""
+    outline = np.asarray(outline, float)
+    axis = int(np.ptp(outline, axis=0).argmin())
+    rows, columns = np.delete(outline, axis, axis=1).T
+    inside = list(polygon(rows, columns, tuple(np.delete(grid.shape, axis))))
+    depth = np.clip(round(outline[0, axis]), 0, grid.shape[axis] - 1)
+    inside.insert(axis, np.full_like(inside[0], depth))
+    return tuple(inside)
+
+
+def under_brush(grid: Grid, path: np.ndarray, axis: int, width_mm: float) -> Voxels:
+    """The voxels that a round brush covers along a path of indices, in a slice across ``axis``.
+
+    They include the voxels that the path itself runs through, however narrow the brush.
+    """
+    steps = [np.linspace(a, b, int(2 * np.abs(b - a).max()) + 2) for a, b in pairwise(path)]
+    centres = np.concatenate([path, *steps])
+    reach = np.where(np.arange(3) == axis, 0, np.ceil(width_mm / 2 / grid.spacing)).astype(int)
+    offsets = np.argwhere(np.ones(2 * reach + 1)) - reach
+    near = np.rint(centres).astype(int)[:, None] + offsets
+    distances = np.linalg.norm((near - centres[:, None]) * grid.spacing, axis=-1)
+    covered = near[(distances <= width_mm / 2) | ~offsets.any(axis=1)]
+    return tuple(covered[((covered >= 0) & (covered < grid.shape)).all(axis=1)].T)
 
 
 def connected(allowed: np.ndarray, index: Index) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from neurovasc.annotate.open_scan import Options
-from neurovasc.annotate.store import TABLE, AnnotationStore
+from neurovasc.annotate.store import FINISHED, IN_PROGRESS, TABLE, AnnotationStore
 from neurovasc.annotate.work import CohortWork
 from neurovasc.errors import InputError
 from neurovasc.io.model import read_model
@@ -25,7 +25,7 @@ def annotate(
     exposures: str | None = None,
     series: str | None = None,
 ) -> None:
-    """Annotate a scan, or each scan of a cohort table, in a napari window.
+    """Annotate a scan, or each scan of a cohort table, in a window.
 
     Each scan gets ``annotation.nii.gz`` in ``output_dir`` (for a cohort, in ``<id>/``), and
     ``annotations.csv`` is the cohort with ``reference``, ``reference_origin``, ``region`` and
@@ -42,15 +42,11 @@ def annotate(
     )
     work = start_work(Path(input), Path(output_dir), options)
 
-    import napari
+    from neurovasc.annotate.window.main import run_window
 
-    from neurovasc.annotate.window import Window
-
-    window = Window(work)
     try:
-        napari.run()
+        run_window(work)
     finally:
-        window.timer.stop()
         work.flush()
     print(summary(work.store))
 
@@ -91,16 +87,16 @@ def summary(store: AnnotationStore) -> str:
     states = table["annotation"]
     hint = "\nA scan in progress is no reference yet: run this again, and press Finished."
     return (
-        f"{(states == 'finished').sum()} finished, {(states == 'in progress').sum()} in progress, "
+        f"{(states == FINISHED).sum()} finished, {(states == IN_PROGRESS).sum()} in progress, "
         f"{(states == '').sum()} not begun: {store.root / TABLE}"
-    ) + (hint if (states == "in progress").any() else "")
+    ) + (hint if (states == IN_PROGRESS).any() else "")
 
 
 def require_window() -> None:
-    """Stop, naming what is missing, unless napari is installed and a window can open."""
-    if find_spec("napari") is None:
+    """Stop, naming what is missing, unless Qt is installed and a window can open."""
+    if find_spec("qtpy") is None:
         raise InputError(
-            "Annotation needs napari, which is not installed. It comes with the extra "
+            "Annotation needs Qt, which is not installed. It comes with the extra "
             'neurovasc[annotate]: in a checkout, pip install ".[annotate]"'
         )
     # Without a display Qt aborts its process, so another process tries first.

@@ -8,16 +8,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from neurovasc.errors import InputError
 from neurovasc.image import Image
+from neurovasc.io.output import digest
 from neurovasc.io.write import write_image
 from neurovasc.methods import METHODS
 from neurovasc.tables.table import write_table
 
 MASK, REGION = "annotation.nii.gz", "annotation_region.nii.gz"
 FACTS, TABLE, SCAN = "annotation.json", "annotations.csv", "annotation_scan.nii.gz"
+FINISHED, IN_PROGRESS = "finished", "in progress"
+
+#: What a mask amounts to, under the names of ``results.csv``; None for what is not known.
+Measures = dict[str, bool | float | None]
 
 
 class AnnotationFacts(BaseModel):
@@ -34,7 +39,17 @@ class AnnotationFacts(BaseModel):
     #: Whether it is a correction, which analyses use in place of the model's result.
     corrects: bool = False
     finished: bool = False
-    volumes: dict[str, float] = {}
+    #: Version 0.1.0 called them ``volumes``.
+    measures: Measures = Field(default={}, validation_alias=AliasChoices("measures", "volumes"))
+    #: The digest of the mask's file that was measured. Version 0.1.0 has none.
+    measured: str | None = None
+    #: For calcium: the 4 x 4 transform from the head frame, which tells left from right.
+    head_frame: list[list[float]] | None = None
+
+    @property
+    def state(self) -> str:
+        """The word for it in the table and in the list of scans."""
+        return FINISHED if self.finished else IN_PROGRESS
 
 
 def read_facts(folder: Path) -> AnnotationFacts | None:
@@ -64,32 +79,44 @@ class AnnotationStore:
         """Where a row's annotation lies."""
         return self.root if self._single else self.root / row["id"]
 
-    def first_unfinished(self) -> int:
-        """The row at which to take up the work."""
-        facts = (read_facts(self.folder(row)) for row in self.rows)
-        return next((i for i, saved in enumerate(facts) if not (saved and saved.finished)), 0)
+    def facts(self) -> list[AnnotationFacts | None]:
+        """What is saved for each row."""
+        return [read_facts(self.folder(row)) for row in self.rows]
 
     def write(self, folder: Path, images: Mapping[str, Image], saved: AnnotationFacts) -> None:
         """Save one scan's images and facts. A region without subvolumes is no file."""
         self._keep_earlier(folder, [MASK, REGION, FACTS, SCAN])
-        # The mask last: work is resumed only from a mask, which must not lack facts or region.
-        partial = folder / f".{FACTS}.partial"
-        partial.write_text(saved.model_dump_json(indent=1), encoding="utf-8")
-        partial.replace(folder / FACTS)
-        for name, image in sorted(images.items(), key=lambda item: item[0] == MASK):
+        partial = folder / f".partial.{MASK}"
+        for name, image in images.items():
             if name == REGION and not image.array.any():
                 (folder / name).unlink(missing_ok=True)
             else:
-                write_image(image, folder / name)
+                write_image(image, partial if name == MASK else folder / name)
+        # The mask last: work is resumed only from a mask, which must not lack facts or region.
+        self.write_facts(folder, saved.model_copy(update={"measured": digest(partial)}))
+        partial.replace(folder / MASK)
 
-    def write_table(self) -> pd.DataFrame:
+    def write_facts(self, folder: Path, saved: AnnotationFacts) -> None:
+        """Save one scan's facts alone."""
+        self._keep_earlier(folder, [FACTS])
+        partial = folder / f".{FACTS}.partial"
+        partial.write_text(saved.model_dump_json(indent=1), encoding="utf-8")
+        partial.replace(folder / FACTS)
+
+    def table_is_behind(self) -> bool:
+        """Whether an annotation was saved after the table was last written."""
+        files = [self.folder(row) / FACTS for row in self.rows]
+        times = [path.stat().st_mtime_ns for path in files if path.is_file()]
+        table = self.root / TABLE
+        return bool(times) and (not table.is_file() or table.stat().st_mtime_ns < max(times))
+
+    def write_table(self) -> None:
         """Write the cohort's table, with the columns of every annotation that is on disk."""
         table = pd.DataFrame([row | self._cells(row) for row in self.rows])
         self._keep_earlier(self.root, [TABLE])
         partial = self.root / f".{TABLE}.partial"
         write_table(table, partial)
         partial.replace(self.root / TABLE)
-        return table
 
     def _cells(self, row: dict[str, Any]) -> dict[str, Any]:
         folder = self.folder(row)
@@ -103,11 +130,14 @@ class AnnotationStore:
             cells |= {"reference": mask, "reference_origin": saved.origin}
             if METHODS[saved.method].subvolumes:
                 cells["region"] = folder / REGION if (folder / REGION).is_file() else None
+        elif row.get("reference") == mask:  # our own table was given back, and the scan reopened
+            cells |= {"reference": None, "reference_origin": ""}
         was_reference = row.get("corrected") and row.get("corrected") == row.get("reference")
+        prefix = "annotation"
         if saved.corrects or was_reference:
-            cells["corrected"] = mask
-            cells |= {f"corrected_{name}": value for name, value in saved.volumes.items()}
-        return cells | {"annotation": "finished" if saved.finished else "in progress"}
+            cells["corrected"], prefix = mask, "corrected"
+        cells |= {f"{prefix}_{name}": value for name, value in saved.measures.items()}
+        return cells | {"annotation": saved.state}
 
     def _keep_earlier(self, folder: Path, names: list[str]) -> None:
         """Before this window first replaces files, copy them to ``earlier/<time>/``."""
