@@ -146,6 +146,16 @@ def test_a_finished_scan_changes_only_once_it_is_reopened(user):
     assert read_cohort(user.work.store.root / "annotations.csv").at[0, "reference"] is None
 
 
+def test_a_failed_save_is_shown_until_one_succeeds(user, tmp_path):
+    (tmp_path / "out").write_text("in the way")
+    user.click(ON_PLAQUE)
+    user.choose(user.sidebar.scans, 1)
+    assert user.message.startswith("NOT SAVED") and user.work.case.id == "a"
+    (tmp_path / "out").unlink()
+    user.wait_until_saved()
+    assert user.message == "" and saved_row(user)["annotation_volume_mm3"] == pytest.approx(36)
+
+
 def test_delete_does_nothing(corrector):
     corrector.click(ON_SPECK, keys=CTRL)
     corrector.keys("Del", "Backspace", "Ctrl+Del")

@@ -1,1 +1,1 @@
-"""The papers' annotation tools as plain functions, and a napari window for them."""
+"""The papers' annotation tools as plain functions, and a window for them."""

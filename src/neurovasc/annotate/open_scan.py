@@ -48,6 +48,8 @@ class OpenScan:
         self.mask = Image(np.zeros(self.grid.shape, np.uint8), self.grid)
         #: Whether there is something to save.
         self.changed = False
+        #: How often it has been edited, undo and redo included.
+        self.edits = 0
         self._history = History()
 
     def markable(self, where: Box | Voxels) -> np.ndarray | bool:
@@ -115,6 +117,7 @@ class OpenScan:
 
     def _note(self, edited: bool) -> None:
         self.changed |= edited
+        self.edits += edited
 
 
 class CalciumScan(OpenScan):

@@ -60,7 +60,7 @@ class Panel(ABC):
     def whole(self) -> Framing:
         """The view of the whole field."""
         grid = self.display.case.grid
-        return (np.array(grid.shape) - 1) / 2, float((grid.shape * grid.spacing).max())
+        return (np.array(grid.shape) - 1) / 2, float(np.multiply(grid.shape, grid.spacing).max())
 
     def mask_overlay(self) -> Overlay:
         """The mask, as the planes and the 3D view show it."""

@@ -50,12 +50,12 @@ class VesselPanel(Panel):
             ("Its side", self.size),
         ]
         self.switch = button("WTV or WTA (W)", self._switch)
-        self.colour = button("Colour by connected component", self._colour)
+        self.colour = button("Colour by connected component", lambda: attempt(self._toggle_colours))
         self.clear_all = button("Clear all", self.clear)
         self.widgets = [self.switch, self.colour, self.clear_all]
         self.keys = {"W": self._switch}
         self._components: Overlay | None = None
-        self._colour_next = False
+        self._coloured_at = 0
         self._cells: Overlay | None = None
         self._cells_of: object = None
 
@@ -66,7 +66,7 @@ class VesselPanel(Panel):
         return self.display.case.region
 
     def open_scan(self) -> Index:
-        self._cells = self._cells_of = None
+        self._components = self._cells = self._cells_of = None
         case = self.display.case
         marked = np.flatnonzero(case.mask.array.any(axis=(1, 2)))
         depth, *middle = (n // 2 for n in case.grid.shape)
@@ -74,11 +74,8 @@ class VesselPanel(Panel):
 
     def edited(self) -> None:
         """Colouring takes seconds on a whole head, so it lasts only until the next edit."""
-        self._components = None
-        if self._colour_next:
-            box, labels = vessels.components(self.display.case.mask.array)
-            self._components = Overlay(labels, PALETTE, box, opacity=0.8, outlined=False)
-        self._colour_next = False
+        if self.display.case.edits != self._coloured_at:
+            self._components = None
 
     def follow(self) -> None:
         """Divide the block under the pointer into supervoxels, once."""
@@ -135,6 +132,13 @@ class VesselPanel(Panel):
         self.display.picture = "WTA" if self.display.picture == "WTV" else "WTV"
         self.display.refresh()
 
-    def _colour(self) -> None:
-        self._colour_next = self._components is None and bool(self.display.case.mask.array.any())
-        self.attempt(lambda: None)
+    def _toggle_colours(self) -> None:
+        case = self.display.case
+        if self._components:
+            self._components = None
+        elif not case.mask.array.any():
+            raise NoPickError("Nothing is marked yet.")
+        else:
+            box, labels = vessels.components(case.mask.array)
+            self._components = Overlay(labels, PALETTE, box, opacity=0.8, outlined=False)
+            self._coloured_at = case.edits

@@ -24,6 +24,7 @@ from neurovasc.errors import InputError
 from neurovasc.methods import METHODS
 
 SAVE_EVERY_MS = 1000
+_NOT_SAVED = "NOT SAVED"
 _PAUSE_MS = 500  # after Finished: a double click must not declare the next scan empty
 
 
@@ -54,7 +55,8 @@ class Window(QWidget):
         layout.addLayout(self._planes, 1)
         layout.addWidget(self.sidebar.right)
         self._arrange()
-        self.resize(self.screen().availableSize() * 0.95)
+        if screen := self.screen():
+            self.resize(screen.availableSize() * 0.95)
 
         self.timer = QTimer(self)
         self.timer.timeout.connect(self._save)
@@ -233,7 +235,8 @@ class Window(QWidget):
         """One large pane, and two small ones beside it."""
         self.cancel_gestures()
         small = [view for view in self.views if view.axis != self._large]
-        large, hidden = self.views[self._large], self.tree
+        large: QWidget = self.views[self._large]
+        hidden: QWidget = self.tree
         if self._in_3d:  # beside the axial plane and one other
             large, hidden, small = self.tree, self.views[2], self.views[:2]
         for pane in (*self.views, self.tree):
@@ -278,6 +281,8 @@ class Window(QWidget):
         if self.work.unsaved:
             with self._reporting():
                 self.work.save()
+                if not self.work.unsaved and self.sidebar.message.text().startswith(_NOT_SAVED):
+                    self.sidebar.message.clear()
             self.sidebar.show_progress()
 
     @contextmanager
@@ -301,7 +306,7 @@ class Window(QWidget):
         except (NoPickError, InputError) as error:
             self.sidebar.message.setText(str(error))
         except OSError as error:
-            self.sidebar.message.setText(f"NOT SAVED: {error}")
+            self.sidebar.message.setText(f"{_NOT_SAVED}: {error}")
 
 
 def run_window(work: CohortWork) -> None:

@@ -228,7 +228,7 @@ class PlaneView(QWidget):
     def _draw_letters(self, painter: QPainter) -> None:
         plane, side = PLANES[self.axis], Qt.AlignmentFlag
         number, count = self.display.slice_number(self.axis), self.display.case.grid.shape
-        caption = f"{plane.capitalize()} {number} of {count[self.axis]}"
+        caption = plane.capitalize()
         if plane == "sagittal" and (where := self.display.case.side_of(self.display.index)):
             caption += f", {where}"
         top, bottom = "AP" if plane == "axial" else "SI"
@@ -237,7 +237,7 @@ class PlaneView(QWidget):
             (EDGES[plane][1], side.AlignRight | side.AlignVCenter),
             (top, side.AlignTop | side.AlignHCenter),
             (bottom, side.AlignBottom | side.AlignHCenter),
-            (caption, side.AlignTop | side.AlignLeft),
+            (f"{caption}\n{number} of {count[self.axis]}", side.AlignTop | side.AlignLeft),
         ]
         painter.setPen(QColor(YELLOW))
         for text, where_to in texts:

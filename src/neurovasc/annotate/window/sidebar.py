@@ -3,7 +3,15 @@
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFormLayout, QFrame, QLabel, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QScrollArea,
+    QScrollBar,
+    QVBoxLayout,
+    QWidget,
+)
 
 from neurovasc.annotate.store import FINISHED
 from neurovasc.annotate.window.widgets import Choices, Rows, button, group, label, number, row
@@ -105,7 +113,7 @@ class Sidebar:
         for position, state in enumerate(work.states):
             if state != self._listed[position]:
                 text = f"✓ {state}" if state == FINISHED else state
-                self.scans.topLevelItem(position).setText(1, text)
+                self.scans.show_cell(position, 1, text)
         self._listed = list(work.states)
         if self.scans.currentIndex().row() != work.position:
             self.scans.show_chosen(work.position)
@@ -148,5 +156,5 @@ def _column(*widgets: QWidget) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setFixedWidth(box.minimumSizeHint().width() + area.verticalScrollBar().sizeHint().width())
+    area.setFixedWidth(box.minimumSizeHint().width() + QScrollBar().sizeHint().width())
     return area

@@ -125,6 +125,11 @@ class Rows(QTreeWidget):
         for column in range(self.columnCount()):
             self.resizeColumnToContents(column)
 
+    def show_cell(self, position: int, column: int, text: str) -> None:
+        """Replace one cell."""
+        if item := self.topLevelItem(position):
+            item.setText(column, text)
+
     def show_chosen(self, position: int | None) -> None:
         """Highlight this row, or none."""
         self.setCurrentItem(None if position is None else self.topLevelItem(position))
