@@ -17,6 +17,7 @@ from neurovasc.icac.steps.texture import smooth
 from neurovasc.icac.training.start import untrained
 from neurovasc.image import Grid, Image, ScanSource, transform_points
 from neurovasc.io.write import write_image
+from neurovasc.simulate.artefacts import draw_streaks
 from neurovasc.simulate.calcium.patients import simulate_icac
 from neurovasc.simulate.head.model import make_head
 from neurovasc.simulate.scanner import Protocol, blur
@@ -124,6 +125,24 @@ def test_contrast_is_refused_and_heavy_calcium_is_not(model, aligned):
     assert notes[0] == "Chosen." and "header records contrast, but" in notes[1]
     heavy = simulate_icac(SEED, volume=1500, field=FIELD, protocol=Protocol(0.6, 3)).scan
     assert align(heavy, model, aligned.alignment).slice_mm == 3
+
+
+def test_metal_and_streaks_are_refused_by_name_and_noise_is_not(case, model, aligned):
+    scan, rng = case.scan, np.random.default_rng(0)
+    points = transform_points(case.pose, points_of(scan.grid))
+
+    def with_ball_of_metal(centre):
+        ball = np.linalg.norm(points - centre, axis=-1) < 2
+        return scan.with_array(np.where(ball, 3071, scan.array))
+
+    with pytest.raises(RefusedError, match="metal at the carotid siphons"):
+        align(with_ball_of_metal((8, 0, 7)), model, aligned.alignment)
+    streaked = scan.with_array(scan.array + draw_streaks(scan.grid, 150, rng))
+    with pytest.raises(RefusedError, match="Streaks"):
+        align(streaked, model, aligned.alignment)
+    noisy = scan.with_array(scan.array + rng.normal(0, 70, scan.grid.shape).astype(np.float32))
+    for ordinary in (noisy, with_ball_of_metal((32, -4, 14))):  # a clip on another artery
+        assert align(ordinary, model, aligned.alignment).slice_mm == 1
 
 
 def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):

@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.network.apply import predict_crop
@@ -29,12 +30,15 @@ SCREENING_FILE = MODELS / "icac_screening.npz"
 _SURE = 0.8  # the probability from which a voxel counts as filled
 # Contrast fills both sides. Heavy calcium in thick slices can look a little like it.
 _CONTRAST_MM3 = 130
+# Where the header records contrast, a trace of it is enough.
+_RECORDED_CONTRAST_MM3 = 30
 # A stent fills one side, and is denser than blood.
 _STENT_MM3, _STENT_HU = 150, 400
 # Neither bone nor calcium comes near the top of a scanner's usual scale, 3,071 HU.
 _METAL_HU = 2800
 # Brain and the fluid round it never fall under 0 HU, but for the dark bands of a streak.
-_STREAK_HU, _STREAK_MM3 = -60, 60
+_STREAK_HU, _STREAK_MM3 = -30, 60
+_AIR_HU = -400
 
 
 class Findings(NamedTuple):
@@ -49,7 +53,7 @@ class Findings(NamedTuple):
     #: The volume of the brain beside the siphons that streaks have blackened.
     dark_mm3: float
 
-    def problem(self) -> str | None:
+    def problem(self, contrast_recorded: bool = False) -> str | None:
         """Why the calcium cannot be measured, or None."""
         if self.peak_hu >= _METAL_HU:
             return (
@@ -57,7 +61,7 @@ class Findings(NamedTuple):
                 "a clip or a stent, which cannot be told from calcium. Use a scan from before the "
                 "procedure."
             )
-        if self.filled_mm3[0] >= _CONTRAST_MM3:
+        if self.filled_mm3[0] >= (_RECORDED_CONTRAST_MM3 if contrast_recorded else _CONTRAST_MM3):
             return (
                 "The scan was made with contrast, which cannot be told from calcium at 130 HU. "
                 "The vessels round the sella are filled with it. Use the series without contrast."
@@ -78,7 +82,7 @@ class Findings(NamedTuple):
 
 def screen_scan(scan: Image, alignment: Alignment, weights: dict[str, np.ndarray] | None) -> None:
     """Raise :class:`RefusedError` for contrast, metal or streaks at the siphons."""
-    if problem := examine(scan, alignment, weights).problem():
+    if problem := examine(scan, alignment, weights).problem(bool(scan.source.contrast)):
         raise RefusedError(problem)
 
 
@@ -89,7 +93,9 @@ def examine(scan: Image, alignment: Alignment, weights: dict[str, np.ndarray] | 
     filled = (predict_crop(SCREENING, weights or _shipped_weights(), hu) > _SURE) & (hu > BLOOD_HU)
     less, more = sorted(half.sum() * voxel for half in SCREENING.crop.views(filled))
     siphons, brain = _regions()
-    dark = brain & (hu < _STREAK_HU) & (hu > -500)
+    # Averaging keeps noise from passing for a streak, and the rim of any air is dark too.
+    near_air = ndimage.maximum_filter(hu < _AIR_HU, 5)
+    dark = brain & (ndimage.uniform_filter(hu, 3) < _STREAK_HU) & ~near_air
     return Findings(
         (float(less), float(more)),
         float((filled & (hu > _STENT_HU)).sum() * voxel),
