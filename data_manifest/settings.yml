@@ -5,6 +5,7 @@ vessels:
   candidate_sd: ["SDs above the mean WTV that make a candidate", "1.5"]
   candidate_noise: ["A cap on that threshold, in multiples of the noise", "none"]
   bolus_features: ["Features of the contrast bolus, after the 24", "no"]
+  territory_features: ["Features of the territory round a voxel, for collaterals", "no"]
   trees: ["Trees in the forest", "100"]
   depth: ["Greatest depth of a tree", "30"]
   leaf_samples: ["Fewest samples in a leaf", "not stated"]
