@@ -12,16 +12,24 @@ _FIGURES = {
     "right_mm3": ("Right", "mm³", "On the patient's right."),
     "present": ("Present", "", "Whether there is at least one lesion."),
     "agatston": ("Agatston score", "", "Area weighted by peak HU, scaled to 3 mm slices."),
-    "artery_mm3": ("Arteries", "mm³", "The part of the mask that is labelled artery."),
-    "vein_mm3": ("Veins", "mm³", "The part that is labelled vein."),
-    "left_artery_mm3": ("Left arteries", "mm³", "Arteries on the patient's left."),
-    "right_artery_mm3": ("Right arteries", "mm³", "Arteries on the patient's right."),
-    "left_delay_s": (
-        "Left delay",
-        "s",
-        "How much later the left arteries peak than the arterial input.",
-    ),
-    "right_delay_s": ("Right delay", "s", "The same for the right arteries."),
+    "artery_mm3": ("Arteries", "mm³", "What is labelled artery, inside the cranial cavity."),
+    "vein_mm3": ("Veins", "mm³", "What is labelled vein, inside the cranial cavity."),
+    "left_artery_mm3": ("Left arteries", "mm³", "Those arteries on the patient's left."),
+    "right_artery_mm3": ("Right arteries", "mm³", "Those on the patient's right."),
+    **{
+        f"{key}_{unit.replace(' ', '_')}": (name, unit, meaning)
+        for unit in ("s", "time points")
+        for key, name, meaning in (
+            (
+                "left_delay",
+                "Left delay",
+                "How much later than the arterial input the left arteries peak: the median of "
+                "those over 20 mm from the midline.",
+            ),
+            ("right_delay", "Right delay", "The same for the right arteries."),
+            ("delay_difference", "Left minus right", "Above 0, the left side fills later."),
+        )
+    },
     "doubt": (
         "Doubt",
         "",

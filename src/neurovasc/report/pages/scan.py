@@ -16,6 +16,7 @@ from neurovasc.report.pages import raster, thumbnail
 from neurovasc.report.pages.explained import explain
 from neurovasc.report.pages.render import write_page
 from neurovasc.report.pages.slice_viewer import fit_to_page, slice_viewer
+from neurovasc.report.pages.vessel_flow import flow_sections
 from neurovasc.report.style import PREDICTION
 from neurovasc.report.words import in_words
 
@@ -51,6 +52,7 @@ def write_scan_report(
         limits=[limits] if isinstance(limits, str) else limits,
         facts={in_words(key): value for key, value in facts.items() if key != "limits"},
         stamp=facts.get(STAMP, ""),
+        flow=flow_sections(found),
         **shown,
     )
 
