@@ -146,6 +146,9 @@ def test_all_that_a_loaded_file_holds_is_saved_again(page, tmp_path):
     assert saved.at["x", "corrected"] == tmp_path / "x.nii"
     assert saved.at["gone", "decision"] == "reject"
     assert saved.at["a", STAMP] == ""  # nobody has checked that it is about this scan
+    rerun = pd.DataFrame({"id": ["x"], "status": "ok", "reason": "", "doubt": 0.5})
+    page.goto(write_quality_page(tmp_path, rerun).as_uri())
+    assert "x.nii" in page.inner_text(".card .remarks")
 
 
 def test_an_old_file_does_not_reject_a_scan_that_has_been_replaced(page, tmp_path):

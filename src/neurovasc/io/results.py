@@ -41,11 +41,7 @@ def result_stamp(scan: Image | TimeSeries, found: Segmentation) -> str:
     """
     picture = scan if isinstance(scan, Image) else found.background
     lesions = found.tables.get("lesions")
-    places = [] if lesions is None else lesions[["volume_mm3", "x_mm", "y_mm", "z_mm"]]
-    volume = round(found.values["volume_mm3"] or 0, 2)
-    return stamp_of(
-        sample_digest(picture),
-        sample_digest(found.mask),
-        volume,
-        np.round(np.asarray(places)).tolist(),
-    )
+    # Counts and HU, not millimetres: file formats round those differently.
+    each = [] if lesions is None else lesions[["peak_hu", "median_hu"]].to_numpy().tolist()
+    voxels = int(np.count_nonzero(found.mask.array))
+    return stamp_of(sample_digest(picture), sample_digest(found.mask), voxels, each)

@@ -13,13 +13,26 @@ function rowsToSave() {
     }
     return row;
   });
+  return [...own, ...(grading.whole.answer.others ?? [])];
+}
+
+// A row that was kept for a scan without a card goes to that card, once a rerun has given it one.
+function placeOthers() {
   const shown = new Set(items.map((item) => item.id));
-  return [...own, ...(grading.whole.answer.others ?? []).filter((row) => !shown.has(row.id))];
+  const others = grading.whole.answer.others ?? [];
+  const due = others.filter((row) => shown.has(row.id));
+  if (!due.length) return;
+  grading.keep(grading.whole, { others: others.filter((row) => !shown.has(row.id)) }, false);
+  try {
+    loadDecisions(due);
+  } catch (error) {
+    tell(`The file that was loaded before this run ${error.message}`);
+  }
 }
 
 // Stops at what would stop a notebook, and spells the decisions as this page does.
 function checked(rows) {
-  if (!rows.some((row) => row.decision || row.corrected || row.removed || row.note)) throw new Error("has no decisions.");
+  if (!rows.some((row) => row.decision || row.corrected || row.removed || row.note)) throw new Error("has no answers.");
   const seen = new Set();
   const ids = new Set(items.map((item) => item.id));
   const bare = (id) => id.replace(/^0+/, "").toLowerCase();
@@ -74,7 +87,8 @@ function loadDecisions(rows) {
   }
   for (const [item, answer] of answers) {
     const merged = { ...item.answer, ...Object.fromEntries(Object.entries(answer).filter(([, cell]) => cell)) };
-    if (differ(verdictOf(merged), verdictOf(item.answer))) merged.result_stamp = answer.result_stamp;
+    const isNews = ["decision", "removed", "corrected"].some((name) => (merged[name] || "") !== (item.answer[name] || ""));
+    if (isNews) merged.result_stamp = answer.result_stamp;
     grading.keep(item, merged, differ(merged, answer));
   }
   for (const row of others) held.set(row.id, { ...held.get(row.id), ...row });

@@ -1,5 +1,6 @@
 // Only one page of cards exists at a time, so a cohort's size costs nothing.
 const PAGE = 24;
+const OUT_OF_VIEW = "The framed scan was out of view, so the key did nothing. It acts on the scan that has the white frame now.";
 const frame = $("report").querySelector("iframe");
 let filtered = items;
 let current = 0;
@@ -94,13 +95,14 @@ function isShown() {
   if ($("report").open) return reportFits;
   if (!filtered.length || isInView(currentCard())) return filtered.length > 0;
   const visible = [...$("cards").children].findIndex(isInView);
-  tell("The framed scan was out of view, so the key did nothing. It acts on the scan that has the white frame now.");
+  tell(OUT_OF_VIEW);
   go(visible < 0 ? current : current - (current % PAGE) + visible);
   return false;
 }
 
 function decide(decision, step) {
   if (!isShown()) return;
+  if ($("message").textContent === OUT_OF_VIEW) tell();
   const isLast = current === filtered.length - 1;
   judge(filtered[current], { decision });
   go(current + step);
@@ -170,5 +172,6 @@ $("rest").onclick = () => {
 };
 $("filter").onchange = ({ target }) => showOnly(target.value);
 $("filter").value = "all";
+placeOthers();
 if (firstOpen() > 0) go(firstOpen());
 else grading.refresh();

@@ -139,8 +139,8 @@ for (const root of document.querySelectorAll(".nv-slices:not([data-state])")) {
       pen.fillStyle = colour;
       if (tool.filled.checked) pen.fill(path);
       // A dark edge lets an outline show on white bone, where voxels are large enough to bear it.
-      const edge = Math.abs(columns.step) > 3 * devicePixelRatio ? [["#0009", 3]] : [];
-      for (const [strokeStyle, width] of tool.filled.checked ? [] : [...edge, [colour, 1.5]]) {
+      const edge = Math.abs(columns.step) > 3 * devicePixelRatio ? [["#0007", 3.5]] : [];
+      for (const [strokeStyle, width] of tool.filled.checked ? [] : [...edge, [colour, edge.length ? 2 : 1.5]]) {
         Object.assign(pen, { strokeStyle, lineWidth: width * devicePixelRatio, lineCap: "square" }).stroke(path);
       }
     }
