@@ -61,6 +61,13 @@ def test_a_grid_gives_each_measure_its_own_answer_on_any_number_of_threads(monke
         np.testing.assert_allclose(together[cell].draws, alone.draws, rtol=0, atol=1e-6)
 
 
+def test_a_looser_tolerance_moves_no_draw_of_a_grid_by_a_ten_thousandth():
+    follow_up = follow(ROSSI, ["fin", "race"])
+    grid = pd.DataFrame({k: ROSSI.prio.clip(upper=k) for k in range(18, 8, -1)})
+    exact, loose = (bootstrap_cox(follow_up, grid, "per_sd", 100, 0, t) for t in (1e-8, 1e-3))
+    assert 0 < max(np.abs(exact[k].draws - loose[k].draws).max() for k in grid) < 1e-4
+
+
 def test_a_rare_group_fails_as_the_measure_but_does_no_harm_as_a_covariate():
     frame = ROSSI.assign(rare=ROSSI.index.isin([0, 3, 4]).astype(float))  # one event, in row 0
     drawn = next(resample_counts(len(frame), 200, seed=0))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, map_resamples
-from neurovasc.stats.cox_kernel import fit_resamples
+from neurovasc.stats.cox_kernel import CONVERGED, fit_resamples
 from neurovasc.tables.survival import FollowUp
 
 Form = Literal["presence", "per_sd", "log_per_sd", "tertiles"]
@@ -39,14 +39,16 @@ class CoxResampler:
         last = np.append(duration[1:] != duration[:-1], True)
         self._data = scaled[:p], scaled[p:], follow_up.event[self._order].astype(bool), last
         self._spread = np.array([[*spread[:p], own] for own in spread[p:]])
-        full = fit_resamples(*self._data, np.ones((1, len(duration))), np.zeros_like(self._spread))
+        everyone = np.ones((1, len(duration)))
+        full = fit_resamples(*self._data, everyone, np.zeros_like(self._spread), CONVERGED)
         self._start = np.where(np.isfinite(full[0]), full[0], 0.0)
         #: The fit on the whole sample, (measures, covariates + 1); the measure's comes last.
         self.coefficients = full[0] / self._spread
 
-    def refit(self, counts: np.ndarray) -> np.ndarray:
+    def refit(self, counts: np.ndarray, tolerance: float = CONVERGED) -> np.ndarray:
         """The coefficients for each row of ``counts``, which says how often each person counts."""
-        return fit_resamples(*self._data, counts.take(self._order, 1), self._start) / self._spread
+        counts = counts.take(self._order, 1)
+        return fit_resamples(*self._data, counts, self._start, tolerance) / self._spread
 
 
 def bootstrap_cox(
@@ -55,12 +57,14 @@ def bootstrap_cox(
     form: Form = "per_sd",
     replications: int = REPLICATIONS,
     seed: int = 0,
+    tolerance: float = CONVERGED,
 ) -> dict[Hashable, Estimate]:
     """The adjusted **log** hazard ratio of each column of ``measures``, on shared resamples.
 
     ``(result[a] - result[b]).p`` is the paired test of two measures. The SD is taken anew in each
     resample, as it is part of the estimate. A measure that does not vary gives NaN. Put similar
-    measures next to each other: each fit starts from the one before.
+    measures next to each other: each fit starts from the one before. A refit ends with a step whose
+    squared length, in standard errors, is below ``tolerance``, and its error is less than that.
     """
     values = in_form(measures.to_numpy(float), form)
     # The cells of a grid often hold the same volumes; each distinct column is fitted once.
@@ -70,7 +74,7 @@ def bootstrap_cox(
     centred = values - values.mean(axis=0)
 
     def log_ratios(counts: np.ndarray) -> np.ndarray:
-        coefficients = resampler.refit(counts)[:, :, -1]
+        coefficients = resampler.refit(counts, tolerance)[:, :, -1]
         if form == "presence":
             return coefficients
         first, second = (np.einsum("bn,nm->bm", counts, power) for power in (centred, centred**2))

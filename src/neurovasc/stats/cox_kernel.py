@@ -13,8 +13,9 @@ _compiled = numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="nump
 MAX_ITERATIONS = 50
 # Newton's decrement is the squared length of the step, in standard errors. The error that is left
 # after a step is about the square of its length; with an older Hessian it is larger.
-_CONVERGED = 1e-8
+CONVERGED = 1e-8
 _NEAR = 0.05  # below this decrement the Hessian of the step before serves once more
+_SERIES_LIMIT = 16
 _RUNAWAY = 10  # a coefficient, per SD, that no real association has
 _DIVERGING = 0.01  # a step, in SDs of the column, that goes on when the likelihood no longer rises
 
@@ -24,6 +25,35 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
+    return total
+
+
+@_compiled
+def _exponentiate(values: np.ndarray) -> None:
+    """``exp`` in place. numba's own takes one value at a time, and this loop is vectorised.
+
+    Taylor's series of exp(x / 64), squared six times, has 12 digits up to ``_SERIES_LIMIT``.
+    """
+    beyond = 0
+    for i in range(len(values)):
+        beyond += not abs(values[i]) < _SERIES_LIMIT
+    if beyond:
+        values[:] = np.exp(values)
+        return
+    for i in range(len(values)):
+        total = 1.0
+        for order in range(10, 0, -1):
+            total = 1 + total * values[i] * (1 / (64 * order))
+        for _ in range(6):
+            total *= total
+        values[i] = total
+
+
+@_compiled
+def _sum(values: np.ndarray, start: int, end: int) -> float:
+    total = 0.0
+    for i in range(np.uintp(start), np.uintp(end)):  # unsigned: no check for negative indices
+        total += values[i]
     return total
 
 
@@ -74,15 +104,15 @@ def _score(
     for t in range(len(ends)):
         for i in range(firsts[t], ends[t]):
             likelihood += weight[i] * risk[i]
-    for i in range(m):
-        risk[i] = weight[i] * np.exp(risk[i])
+    _exponentiate(risk)
+    risk *= weight
 
     # Sums over Efron's denominators D, with f = 0, 1/d, ...: 1/D, f/D, 1/D², f/D² and f²/D².
     sums = np.zeros((5, len(ends)))
     at_risk, start = 0.0, 0
     for t in range(len(ends)):
-        dying = risk[firsts[t] : ends[t]].sum()
-        at_risk += risk[start : ends[t]].sum()
+        dying = _sum(risk, firsts[t], ends[t])
+        at_risk += _sum(risk, start, ends[t])
         start = ends[t]
         for k in range(tied[t]):
             f = k / tied[t]
@@ -125,18 +155,19 @@ def _information(
     p, m = x.shape
     times = len(ends)
     at_risk, dying = np.empty((p, times)), np.empty((p, times))
-    scaled, running = np.empty(m), np.zeros(m + 1)
+    scaled = np.empty(m)
     left, right = np.empty(times), np.empty(times)
     for j in range(p):
         column, total = x[j], 0.0
         for i in range(m):
-            total += risk[i] * column[i]
-            running[i + 1] = total
+            scaled[i] = risk[i] * column[i]
+        for t in range(times):
+            dying[j, t] = _sum(scaled, firsts[t], ends[t])
+            total += _sum(scaled, ends[t - 1] if t else 0, firsts[t]) + dying[j, t]
+            at_risk[j, t] = total
         for i in range(m):
             scaled[i] = expected[i] * column[i]
         for t in range(times):
-            at_risk[j, t] = running[ends[t]]
-            dying[j, t] = running[ends[t]] - running[firsts[t]]
             left[t] = sums[2, t] * at_risk[j, t] - sums[3, t] * dying[j, t]
             right[t] = sums[4, t] * dying[j, t] - sums[3, t] * at_risk[j, t]
         for k in range(j + 1):
@@ -170,8 +201,9 @@ def _fit(
     weight: np.ndarray,
     sets: tuple[np.ndarray, np.ndarray, np.ndarray],
     beta: np.ndarray,
+    tolerance: float,
 ) -> np.ndarray:
-    """Newton's method from ``beta``, with step halving."""
+    """Newton's method from ``beta``, with step halving, until the decrement is below tolerance."""
     p = len(beta)
     gradient, step, hessian = np.zeros(p), np.zeros(p), np.zeros((p, p))
     lost, heading = np.zeros(p, np.bool_), np.zeros(p)
@@ -191,7 +223,9 @@ def _fit(
         for j in range(p):
             if not lost[j]:
                 heading[j] = step[j]
-        if decrement < (_CONVERGED if fresh else 1e-5 * _CONVERGED):
+        # A coefficient that runs away takes long steps for little gain, and needs the strict test.
+        limit = tolerance if np.abs(heading).max() <= _DIVERGING else CONVERGED
+        if decrement < (limit if fresh else 1e-5 * limit):
             for j in range(p):
                 if abs(heading[j]) > _DIVERGING:
                     beta[j] = np.sign(heading[j]) * np.inf
@@ -214,6 +248,7 @@ def fit_resamples(
     last: np.ndarray,
     counts: np.ndarray,
     start: np.ndarray,
+    tolerance: float,
 ) -> np.ndarray:
     """Coefficients of shape (resamples, measures, covariates + 1): one model for each measure.
 
@@ -233,7 +268,7 @@ def fit_resamples(
                 source = measures[k] if j == p - 1 else covariates[j]
                 for i in range(len(rows)):
                     x[j, i] = source[rows[i]]
-            fits[b, k] = _fit(x, weight, (ends, firsts, tied), start[k] + shift)
+            fits[b, k] = _fit(x, weight, (ends, firsts, tied), start[k] + shift, tolerance)
             # A resample moves the fits of similar measures alike, so the next one starts nearby.
             shift = fits[b, k] - start[k]
             if not np.abs(shift).max() < 1:

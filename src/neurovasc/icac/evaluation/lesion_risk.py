@@ -21,6 +21,8 @@ FAINT_ADDED = "Automatic, with missed lesions below the 30th percentile of atten
 #: The grids. ``dense_added`` takes missed lesions from the start of a bin up, and ``faint_added``
 #: those below its end; the others keep the lesions that reach the start of both bins.
 GRIDS = ("reference", "automatic", "false_removed", "dense_added", "faint_added")
+# A cell's refit then mostly takes one step from its neighbour's, and is right to four decimals.
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def lesion_risk(
     fit_covariates(follow_up)  # a covariate without a fit would empty every cell in silence
     edges = lesion_edges(lesions, percentiles)
     volumes = lesion_volumes(lesions, ids, edges)
-    fits = bootstrap_cox(follow_up, volumes, "per_sd", replications, seed)
+    fits = bootstrap_cox(follow_up, volumes, "per_sd", replications, seed, _TOLERANCE)
     # A ratio that grows without bound, as when one person has all the volume, is no estimate.
     for name, fit in fits.items():
         if not np.isfinite(fit.value):

@@ -14,7 +14,7 @@ def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.Data
 
     Risk follows the reference volume, by construction. The automatic mask errs in the size of each
     lesion, and has two faults that are large enough to dilute its hazard ratio. In noisy scans it
-    adds many small, faint lesions. In scans whose calcium lies against bone it misses most lesions,
+    adds many lesions, mostly small and faint. In scans whose calcium lies against bone it misses most lesions,
     the dense ones above all.
     """
     rng = np.random.default_rng([seed, 4])
@@ -31,10 +31,10 @@ def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.Data
     automatic = volume * rng.lognormal(0, 0.2, len(volume))
     shared = found * np.minimum(volume, automatic) * rng.uniform(0.85, 1, len(volume))
 
-    specks = np.where(rng.random(count) < _NOISY_SCANS, rng.gamma(2, 40, count), 2)
+    specks = np.where(rng.random(count) < _NOISY_SCANS, rng.gamma(2, 15, count), 1)
     false_owner = np.repeat(np.arange(count), rng.poisson(specks))
-    false_volume = rng.lognormal(0.9, 1.1, len(false_owner))
-    false_hu = 131 + 22 * false_volume**0.28 * rng.lognormal(0, 0.5, len(false_owner))
+    false_volume = rng.lognormal(2.0, 1.1, len(false_owner))
+    false_hu = 131 + 26 * false_volume**0.28 * rng.lognormal(0, 0.5, len(false_owner))
     parts = [
         (ids[owner], "reference", volume, hu, shared),
         (ids[owner[found]], "automatic", automatic[found], hu[found], shared[found]),
