@@ -15,6 +15,7 @@ from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import AlignedScan, Rule, align, predict
 from neurovasc.icac.steps.align import align_scan
+from neurovasc.icac.steps.checks import check_spectrum
 from neurovasc.image import AIR, Image, reorient, resample
 from neurovasc.manifest.published import published
 from neurovasc.metrics.space import place
@@ -164,6 +165,7 @@ def _prepare(
         raise TrainedOnError
     drawn = circled_calcium(case.read("reference"), scan)
     facts = scans[case.index] = {"aligned": False}
+    check_spectrum(scan.source, model)
     try:
         alignment = align_scan(reorient(scan), model.reference, model.settings.alignment)
     except RefusedError as error:

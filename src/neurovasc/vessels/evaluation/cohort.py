@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurovasc.errors import InputError
 from neurovasc.image import Image
 from neurovasc.io.mask import read_labels
+from neurovasc.io.misplaced import put_right
+from neurovasc.io.scan import scan_grid
 from neurovasc.metrics.overlap import Overlap
 from neurovasc.metrics.space import same_lattice
 from neurovasc.metrics.summary import Summary, mean_of, summary_table
@@ -126,7 +129,15 @@ def summarise_scores(scores: pd.DataFrame, ending: str = NO_RING) -> list[Summar
 def read_masks(case: Case, *columns: str) -> dict[str, Image]:
     """A case's masks by column, with its ``region`` if it has one."""
     masks = {column: case.read(column) for column in columns if case.has(column)}
-    return masks | ({"region": case.read("region", read_labels)} if case.has("region") else {})
+    masks |= {"region": case.read("region", read_labels)} if case.has("region") else {}
+    grids = [mask.grid for mask in masks.values()]
+    if not case.has("scan") or all(grids[0].matches(grid) for grid in grids):
+        return masks
+    try:  # the scan's headers tell whether an ITK program has misplaced one of them
+        scan = scan_grid(case.row["scan"], case.row.get("series") or None)
+    except InputError:  # scoring does not need the scan
+        return masks
+    return {column: put_right(mask, scan, column) for column, mask in masks.items()}
 
 
 def _score_case(case: Case) -> tuple[VesselScores, VesselScores, bool]:
