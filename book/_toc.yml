@@ -52,6 +52,7 @@ parts:
       - file: notebooks/paper_audit
       - file: book/settings
       - file: book/choices
+      - file: notebooks/shipped_models
       - file: notebooks/statistics_checks
       - file: book/reproducibility
       - file: book/data

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
 from neurovasc.image import Grid, Image
 from neurovasc.report.cuts import Plane, cut_grid, telling_points
-from neurovasc.report.figures.slices import add_legend, draw_slice, image_grid, tile
+from neurovasc.report.figures.slices import add_legend, draw_slice, image_grid, level_with, tile
 from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE, VERMILION, YELLOW
 from neurovasc.simulate.head.model import make_head
 
@@ -127,9 +127,8 @@ def steps_figure(heads: Mapping[str, tuple[Image, Image, Image, np.ndarray]]) ->
     """
     rows = []
     for name, (scan, probability, mask, middle) in heads.items():
-        up = scan.grid.affine[:3, 0] / scan.grid.spacing[0]
-        (fullest,) = telling_points(mask, "axial") if mask.array.any() else [middle]
-        at = middle + (fullest - middle) @ up * up
+        fullest, *_ = *telling_points(mask, "axial"), middle
+        at = level_with(scan, middle, fullest)
         bright = scan.with_array(scan.array > THRESHOLD_HU)
         rows.append([
             tile(scan, name, at=at),

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
@@ -33,12 +34,13 @@ def draw_slice(
     size_mm: float | None = None,
     title: str | None = None,
     cmap: str = "gray",
+    filled: bool = False,
 ) -> AxesImage:
     """Draw the slice through the point ``at`` (x, y, z in mm), with masks as outlines.
 
     Without ``at``, it is the slice with most of the first mask that is not empty, or else the
     middle one. ``size_mm`` zooms to a square round the point. The masks may lie on other grids.
-    Returns the picture, for a colour bar.
+    ``filled`` tints them too. Returns the picture, for a colour bar.
     """
     contours = contours or {}
     if at is None:
@@ -51,7 +53,11 @@ def draw_slice(
         if not mask.grid.matches(image.grid):
             pixel = min(*grid.spacing[1:], *mask.grid.spacing) / 2
             fine = cuts.cut_grid(image, plane, at, size_mm, pixel)
-        _outline(ax, cuts.sample(mask, fine, nearest=True)[0], picture, label, colour)
+        inside = cuts.sample(mask, fine, nearest=True)[0].astype(bool)
+        if filled:
+            tint = inside[..., None] * np.array(to_rgba(colour, 0.85))
+            ax.imshow(tint, extent=picture.get_extent(), interpolation="nearest")
+        _outline(ax, inside, picture, label, colour, width=0 if filled else 1)
     return picture
 
 
@@ -73,6 +79,19 @@ def draw_projection(
         shadow = cuts.project(cuts.cover(mask, image.grid), plane).array[0]
         _outline(ax, shadow, picture, label, colour, width=0.5)
     return picture
+
+
+def three_kinds(reference: Image, mask: Image) -> dict[str, Image]:
+    """A mask's false, missed and found voxels. In this order they get the viewer's colours."""
+    drawn, marked = reference.array.astype(bool), mask.array.astype(bool)
+    kinds = {"false": marked & ~drawn, "missed": drawn & ~marked, "found": drawn & marked}
+    return {name: mask.with_array(voxels) for name, voxels in kinds.items()}
+
+
+def level_with(scan: Image, point: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """``point``, moved up or down into the scan's axial slice that holds ``other``."""
+    up = cuts.facing(scan, "axial").grid
+    return up.to_points([up.to_indices(other)[0], *up.to_indices(point)[1:]])
 
 
 def tile(image: Image, title: str | None = None, **options: Any) -> dict[str, Any]:
