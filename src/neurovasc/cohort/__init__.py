@@ -115,7 +115,8 @@ def apply_method(
 
 def _checked_options(method: Method, given: dict[str, Any], for_table: bool) -> dict[str, Any]:
     """The options that are set, as a table's cells would hold them."""
-    types, checked = {option.name: option.type for option in method.options}, {}
+    types = {option.name: option.type for option in method.options}
+    checked: dict[str, Any] = {}
     for name, value in given.items():
         if value is None or not str(value):
             continue

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple, cast
 
 import imagecodecs
 import numpy as np
 import pydicom
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 from pydicom import uid
 from pydicom.encaps import generate_frames
 from pydicom.filereader import read_dataset, read_preamble
@@ -67,14 +68,14 @@ def inflates_too_far(member: Member) -> bool:
             return False
         file.seek(0)
         read_preamble(file, force=True)
-        read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        read_dataset(cast(BinaryIO, file), False, True, stop_when=lambda tag, *_: tag.group != 2)
         inflater = isal_zlib.decompressobj(-15)
         room = max(MAX_INFLATED_BYTES, MAX_INFLATION * member.size)
         try:
             while room >= 0 and not inflater.eof and (block := file.read(_CHUNK)):
                 room -= len(inflater.decompress(block))
-        except isal_zlib.error:  # damaged, or the syntax was only mentioned
-            return False
+        except IsalError:  # type: ignore[misc]  # a fault in its stub
+            return False  # it is damaged, or only mentions the syntax
     return room < 0
 
 
@@ -91,16 +92,16 @@ def stored_frames(
     if storage.start is None or storage.is_rare:
         yield from _through_pydicom(file, indices)
     elif storage.syntax in UNCOMPRESSED:
-        order = ">" if storage.syntax == uid.ExplicitVRBigEndian else "<"
+        as_stored = dtype.newbyteorder(">" if storage.syntax == uid.ExplicitVRBigEndian else "<")
         for index in indices:
-            plane = np.empty(shape, dtype.newbyteorder(order))
+            plane = np.empty(shape, as_stored)
             file.seek(storage.start + index * plane.nbytes)
             if file.readinto(plane.view(np.uint8).data.cast("B")) != plane.nbytes:  # type: ignore[attr-defined]
                 raise EOFError
             yield _keep_bits(plane.astype(dtype, copy=False), bits)
     else:
         file.seek(storage.start)
-        frames, passed = generate_frames(file, number_of_frames=storage.frames), 0  # type: ignore[arg-type]
+        frames, passed = generate_frames(file, number_of_frames=storage.frames), 0
         for index in indices:
             data, passed = next(islice(frames, index - passed, None)), index + 1
             # Given half a JPEG, a decoder may return half a picture. A delimiter must follow it.
@@ -126,7 +127,7 @@ def _decode(data: bytes, syntax: str, dtype: np.dtype, bits: int) -> np.ndarray:
         plane = imagecodecs.jpeg2k_decode(data, numthreads=1)
         # The stream has a sign and a precision of its own, and some writers leave the sign out.
         agree = plane.dtype.kind == dtype.kind
-        bits = 16 if agree else int(get_j2k_parameters(data).get("precision", bits))  # type: ignore[call-overload]
+        bits = 16 if agree else int(get_j2k_parameters(data).get("precision", bits))
     else:
         raise UndecodableError
     return _keep_bits(plane.view(dtype) if plane.itemsize == 2 else plane.astype(dtype), bits)

@@ -68,10 +68,12 @@ class SegWriter:
         """Write one segment. ``concepts`` name its SNOMED category and type, as pydicom does."""
         release = version("neurovasc")
         algorithm = codes.cid7162.ArtificialIntelligence
+        category, kind = (getattr(codes.SCT, concept) for concept in concepts)
         segment = highdicom.seg.SegmentDescription(
             1,
             label,
-            *(getattr(codes.SCT, concept) for concept in concepts),
+            category,
+            kind,
             "AUTOMATIC",
             highdicom.AlgorithmIdentificationSequence("neurovasc", algorithm, release),
         )
