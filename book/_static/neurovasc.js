@@ -2,12 +2,17 @@
 var Scorer = {
   objNameMatch: 11, objPartialMatch: 6, objPrio: {}, objPrioDefault: 0,
   title: 15, partialTitle: 7, term: 5, partialTerm: 2,
-  score: ([page, , , , score]) => {
+  score: ([page, title, , , score]) => {
+    // Nobody types a whole name such as segment_icac but for the function.
+    if (/^neurovasc\.\w+_\w+$/.test(title) && score === Scorer.objNameMatch) return 200;
     if (page.startsWith("book/api/")) return score / 1000;
     // These explain a word; the other pages mostly use it.
     return /primer|_method/.test(page) ? score + 3 : score;
   },
 };
+
+// A book that is opened from disk may not fetch the excerpts of its results.
+if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
 
 // A picture opens at its full size, to be panned where the screen is smaller.
 document.addEventListener("DOMContentLoaded", () => {

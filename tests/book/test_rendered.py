@@ -58,6 +58,10 @@ def test_every_page_works_at_desktop_and_phone_width(page):
         for width in (1280, 390):
             page.set_viewport_size({"width": width, "height": 900})
             page.wait_for_function(f"document.documentElement.scrollWidth <= {width}", timeout=5000)
+            # A phone scrolls wide tables sideways. A laptop must show every column.
+            whole = "div.math" if width < 700 else ".nv-table, .pst-scrollable-table-container"
+            cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth + 3).length"
+            assert page.eval_on_selector_all(whole, cut_off) == 0, (path.name, width)
     assert page.problems == []
 
 
@@ -90,6 +94,7 @@ def test_search_ranks_the_chapter_that_explains_a_word_first(page, word, chapter
     links = page.eval_on_selector_all("#search-results li > a", "all => all.map(a => a.pathname)")
     found = [Path(link).stem for link in links]
     assert next(name for name in found if name != "glossary") == chapter
+    assert page.problems == []
 
 
 @pytest.mark.parametrize("name", ["vessels_method", "icac_method"])
