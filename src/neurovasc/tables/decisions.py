@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
+from neurovasc.io.corrections import Correction, correct_mask, remove_lesions
 from neurovasc.io.results import STAMP, read_result
 from neurovasc.progress import track
 from neurovasc.tables.cohort import read_cohort
-from neurovasc.tables.corrections import Correction, correct_mask, remove_lesions
 from neurovasc.tables.table import (
     TableLike,
     cell_error,
@@ -39,7 +39,11 @@ MEASURES = ("volume_mm3", "left_mm3", "right_mm3", "present", "agatston")
 VOLUMES = (
     *MEASURES,
     *("artery_mm3", "vein_mm3", "left_artery_mm3", "right_artery_mm3"),
-    *("left_delay_s", "right_delay_s", "delay_difference_s"),
+    *(
+        f"{delay}_{unit}"
+        for delay in ("left_delay", "right_delay", "delay_difference")
+        for unit in ("s", "time_points")
+    ),
 )
 #: A cell of ``removed``: the numbers of lesions, with spaces between them.
 REMOVED = r"(\d+( +\d+)*)?"

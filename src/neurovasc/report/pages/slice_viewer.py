@@ -34,7 +34,7 @@ def slice_viewer(
     at: ArrayLike,
     plane: Plane = "axial",
     filled: bool = False,
-    head_frame: ArrayLike | None = None,
+    head_frame: np.ndarray | None = None,
 ) -> str:
     """The HTML of a viewer that opens at the point ``at``, with ``plane`` enlarged.
 

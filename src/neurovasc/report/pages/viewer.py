@@ -54,7 +54,7 @@ def viewer(
     compared = len(masks) == 2 and len(references) == 1
     if compared:
         reference = masks.pop(references[0]).array
-        masks = _compare(*masks.values(), reference)
+        masks = _compare(masks.popitem()[1], reference)
     colours = [FOUND, MISSED, FALSE] if compared else colours_for(masks)
     labels = np.zeros(picture.grid.shape, np.uint8)
     for label, mask in enumerate(masks.values(), 1):

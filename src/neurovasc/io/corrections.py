@@ -96,7 +96,9 @@ def remove_lesions(
     if unknown := set(removed) - set(lesions["lesion"]):
         raise InputError(f"lesion {min(unknown)} was removed, but it has {len(lesions)} lesions.")
     values = total_calcium(lesions[~lesions["lesion"].isin(removed)])
-    return Correction(values, mask=partial(_without, prediction, result["head_frame"], removed))
+    return Correction(
+        values, mask=partial(_without, row["prediction"], result["head_frame"], removed)
+    )
 
 
 def _exists(cell: object) -> bool:
