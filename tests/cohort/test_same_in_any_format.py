@@ -98,5 +98,5 @@ def test_no_identifier_reaches_an_executed_notebook(tmp_path):
         progress_bar=False,
     )
     assert list(read_table(output / "results/results.csv")["status"]) == ["ok", "failed"]
-    assert (output / "results/scan001/scan_corrected.nii.gz").is_file()
+    assert (output / "results" / read_table(table)["id"][0] / "scan_corrected.nii.gz").is_file()
     assert_no_identifiers(output)
