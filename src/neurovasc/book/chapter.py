@@ -59,9 +59,11 @@ def add_opening_picture(notebook: NotebookNode, names: list[str] | None) -> None
         f'<p class="nv-caption">{badge(result.kind)} {escape(result.text)} '
         f'<a href="#{result.anchor}">See it in its place.</a></p></div>'
     )
-    title, question, *rest = re.split(r"\n\n", notebook.cells[0].source, maxsplit=2)
-    notebook.cells[0].source = f"{title}\n\n{question}"
-    notebook.cells.insert(1, new_markdown_cell("\n\n".join([picture, *rest])))
+    blocks = notebook.cells[0].source.split("\n\n")
+    # A paragraph that ends in a colon stays with what it announces.
+    before = len(blocks) if len(blocks) < 2 or blocks[1].endswith(":") else 2
+    notebook.cells[0].source = "\n\n".join(blocks[:before])
+    notebook.cells.insert(1, new_markdown_cell("\n\n".join([picture, *blocks[before:]])))
 
 
 def arrange_for_reading(notebook: NotebookNode) -> None:
