@@ -44,8 +44,8 @@ def draw_slice(
     """
     contours = contours or {}
     if at is None:
-        filled = next((mask for mask in contours.values() if mask.array.any()), None)
-        at = cuts.mosaic_points(image, filled, plane, 1)[0]
+        shown = next((mask for mask in contours.values() if mask.array.any()), None)
+        at = cuts.mosaic_points(image, shown, plane, 1)[0]
     grid = cuts.cut_grid(image, plane, at, size_mm)
     picture = _show(ax, cuts.sample(image, grid)[0], grid, plane, window, title, cmap)
     for (label, mask), colour in zip(contours.items(), colours_for(contours), strict=True):
