@@ -27,12 +27,12 @@ lint: .venv/annotate
 	$(INSTALL) -r requirements.txt -e .
 	@touch $@
 
-# napari and Qt, which the book and the other commands do without.
+# Qt, which the book and the other commands do without.
 .venv/annotate: .venv/installed requirements-annotate.txt
 	$(INSTALL) -r requirements.txt -r requirements-annotate.txt
 	@touch $@
 
-# requirements.txt pins what pyproject.toml lists, and requirements-annotate.txt what napari adds.
+# requirements.txt pins what pyproject.toml lists, and requirements-annotate.txt what Qt adds.
 # TensorFlow pins h5py itself, to another version from Python 3.14 on.
 pins: .venv
 	$(COMPILE) --extra dev -o requirements.txt
