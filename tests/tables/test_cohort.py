@@ -59,6 +59,13 @@ def test_columns_that_only_sound_like_files_reach_the_results_as_typed(tmp_path)
     assert written == ["id,region,observer2,reference,input_status", "a,North,12.5,../gone.nii,1"]
 
 
+def test_a_row_with_an_id_is_kept_and_other_lines_are_named(tmp_path, caplog):
+    text = "treatment,id,scan\nnone,1,a.nii\nsubtotal resection,2,\nTotal,3,c.nii\nAs of 1 May\n"
+    assert list(read(tmp_path, text)["id"]) == ["1", "2", "3"]
+    assert "left out as totals, notes or headers: 5." in caplog.text
+    assert list(read(tmp_path, "id,scan\nMax,a.nii\nMean,b.nii\n")["id"]) == ["Max", "Mean"]
+
+
 def test_is_table(tmp_path):
     (tmp_path / "folder.csv").mkdir()
     names = ["a.CSV", "a.xlsx", "a.sav", "a.nii.gz", "a.zip", "folder.csv"]

@@ -32,7 +32,7 @@ def load(tmp_path):
         spec = {"duration": "week", "event": "arrest", "covariates": OTHERS, **spec}
         spec = SurvivalSpec(measures=["prio"], **spec)
         path = path if isinstance(frame, pd.DataFrame) else frame
-        return read_survival(read_rows(path, other, wanted=[spec.event]).table, spec)
+        return read_survival(read_rows(path, other, wanted=spec.columns, reading=spec).table, spec)
 
     return load
 
@@ -83,7 +83,10 @@ def test_a_column_named_censored_is_not_taken_for_events(load):
     assert load(frame, event="censored", event_value="0").follow_up.event.sum() == 114
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%b-%y"])
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%b-%y", "%d%b%Y", "%d%b%Y:%X"],
+)
 def test_two_dates_give_the_same_as_a_duration(load, form):
     frame = ROSSI.assign(start=START.dt.strftime(form), end=END.dt.strftime(form))
     data = load(frame, duration="start, end")
@@ -96,7 +99,13 @@ def test_the_order_of_day_and_month_is_never_guessed():
     with pytest.raises(InputError, match=r"'01/02/2004' is ambiguous.*date_order"):
         dates(table, "day")
     assert [dates(table, "day", order)[0].month for order in ("dmy", "mdy")] == [2, 1]
-    for cells in (["13/01/2004", "01/13/2004"], ["31/02/2004"], ["38061"], ["March 2004"]):
+    for cells in (
+        ["13/01/2004", "01/13/2004"],
+        ["31/02/2004"],
+        ["38061"],
+        ["March 2004"],
+        ["1900-01-01"],
+    ):
         with pytest.raises(InputError, match="is not a date"):
             dates(pd.DataFrame({"day": cells}), "day")
 
@@ -139,6 +148,105 @@ def test_codes_are_categories_when_named_so_or_labelled_in_spss(load, tmp_path):
     for value in ("2", "Arrested"):
         data = load(tmp_path / "t.sav", covariates=covariates, event_value=value)
         assert coefficient(data) == expected
+
+
+def test_few_whole_numbers_stop_until_they_are_named(load):
+    site, covariates = np.resize([1, 2, 3], len(ROSSI)), [*OTHERS, "site"]
+    with pytest.raises(InputError, match=r"'site'.*categorical.*quantity"):
+        load(ROSSI.assign(site=site), covariates=covariates)
+    data = load(ROSSI.assign(site=site), covariates=covariates, quantity="site")
+    assert coefficient(data) == by_lifelines(ROSSI.assign(site=site))
+
+
+@pytest.mark.parametrize(
+    ("levels", "named", "reference"),
+    [
+        (["current", "current", "Never", "former"], "", "Never"),
+        (["70+", "70+", "60-69", "<60", "unknown"], "", "<60"),
+        ([10, 10, 2, 3], "", "2"),
+        (["Gouda", "Gouda", "Delft"], "", "Gouda"),
+        (["Gouda", "Gouda", "Delft"], "Group=delft", "Delft"),
+    ],
+)
+def test_the_reference_level_is_named_or_lowest_or_commonest(load, levels, named, reference):
+    frame = ROSSI.assign(group=np.resize(levels, len(ROSSI)))
+    data = load(frame, covariates="group", categorical="group", reference_levels=named)
+    assert set(data.coding["reference_level"]) == {reference}
+    assert f"group: {reference}" not in data.follow_up.covariates
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_value_labels_decide_the_event_or_stop(load, tmp_path, suffix):
+    def labelled(labels):
+        frame = ROSSI.assign(arrest=1 - ROSSI["arrest"], site=np.resize([1, 2, 3], len(ROSSI)))
+        labels = {"arrest": labels, "site": {1: "A", 2: "B"}}
+        write = getattr(pyreadstat, f"write_{suffix}")
+        write(frame, tmp_path / f"t.{suffix}", variable_value_labels=labels)
+        return load(tmp_path / f"t.{suffix}", covariates="site")
+
+    for labels in ({0: "Stroke", 1: "Censored"}, {0: "Yes", 1: "No"}, {0: "Ill", 1: "Not ill"}):
+        data = labelled(labels)
+        assert list(data.follow_up.event) == list(ROSSI["arrest"] == 1)
+    assert data.levels == {"site": ["A", "B", "3"]}
+    with pytest.raises(InputError, match="event_value"):
+        labelled({0: "Stroke", 1: "Well"})
+
+
+def test_a_labelled_nine_is_a_level_of_a_category_and_a_doubt_in_a_quantity(load, tmp_path):
+    frame, path = ROSSI.assign(mar=ROSSI["mar"].mask(ROSSI.index < 30, 9)), tmp_path / "t.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels={"mar": {0: "a", 1: "b", 9: "c"}})
+    assert load(path).levels == {"mar": ["a", "b", "c"]}
+    with pytest.raises(InputError, match="mar=9"):
+        load(path, quantity="mar")
+    assert coefficient(load(path, missing=9)) == by_lifelines(ROSSI[30:])
+
+
+def test_every_doubt_is_in_one_message_and_the_options_settle_them(load):
+    frame = ROSSI.assign(site=np.resize([1, 2, 3], len(ROSSI)))
+    frame.loc[:9, "age"], frame.loc[10:19, "arrest"], frame.loc[20, "mar"] = 999, 9, 9
+    spec = {"covariates": [*OTHERS, "site"], "event_value": "1"}
+    with pytest.raises(InputError, match=r"(?s)4 things.*arrest=9.*age=999.*mar=9.*quantity"):
+        load(frame, **spec)
+    data = load(frame, **spec, missing="9,999", quantity="site")  # week and prio have real nines
+    assert coefficient(data) == by_lifelines(frame[21:])
+
+
+def test_an_end_date_for_events_alone_stops_until_the_others_get_one(load):
+    frame = ROSSI.assign(a=START[0], b=START[0] + (END - START).where(ROSSI["arrest"] == 1))
+    with pytest.raises(InputError, match=r"'b': is missing for 318 of the 318.*censor_date"):
+        load(frame, duration="a,b")
+    data = load(frame, duration="a,b", censor_date="2004-12-30")  # 52 weeks on
+    assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
+
+
+def test_ids_that_lost_their_zeros_stop_a_join_until_they_are_settled(load):
+    volumes = ROSSI[["prio"]].assign(id=[f"{i:03}" for i in ROSSI.index])
+    outcomes = ROSSI.drop(columns="prio").assign(id=ROSSI.index)[::-1]
+    with pytest.raises(InputError, match=r"100 ids differ only in leading zeros.*leading_zeros"):
+        load(volumes, outcomes)
+    data = load(volumes, outcomes, leading_zeros="ignore")
+    assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
+    assert list(load(volumes, outcomes, leading_zeros="keep").rows.index) == list(range(100, 432))
+
+
+def test_a_competing_event_is_censored_and_marked(load):
+    died = (ROSSI["arrest"] == 0) & (ROSSI.index % 5 == 0)
+    for data in (
+        load(ROSSI.assign(arrest=ROSSI["arrest"] + 2 * died), competing_value=2),
+        load(ROSSI.assign(died=ROSSI.index % 5 == 0), competing_value="died=yes"),
+    ):
+        assert list(data.follow_up.competing) == list(died)
+        assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
+    cut = load(ROSSI.assign(died=died), competing_value="died=1", max_duration=26)
+    assert not cut.follow_up.competing.any()
+    with pytest.raises(InputError, match="1 may mean censored"):
+        load(ROSSI.assign(arrest=ROSSI["arrest"] + 1), competing_value=2)
+
+
+def test_presence_is_the_tables_own_where_it_speaks_of_the_measure(load):
+    frame = ROSSI.assign(present=ROSSI["prio"] > 2)
+    assert list(load(frame).presence["prio"]) == list(ROSSI["prio"] > 2)
+    assert list(load(frame.assign(volume_mm3=1)).presence["prio"]) == list(ROSSI["prio"] > 0)
 
 
 def test_missing_values_are_dropped_and_counted_by_column(load):
@@ -186,6 +294,7 @@ def test_two_tables_are_joined_by_id_and_the_unmatched_listed(load, tmp_path):
         ({"week": END}, "column 'week'.*duration=start,end"),
         ({"mar": ROSSI["mar"].mask(ROSSI.index < 5, 9)}, "column 'mar'.*code for a missing value"),
         ({"mar": np.resize([1, 2, 3, 4, 99], 432)}, "column 'mar'.*code for a missing value"),
+        ({"age": ROSSI["age"].where(ROSSI["arrest"] == 1)}, "'age': is missing for 318 of"),
         ({"mar": 1}, "column 'mar': is constant"),
         ({"prio": 0}, "column 'prio': is constant"),
         ({"arrest": 0}, "column 'arrest': no events"),

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurovasc.errors import InputError
@@ -105,6 +105,55 @@ def test_a_number_in_excel_has_one_reading(tmp_path):
     assert list(numbers(read_table(tmp_path / "t.xlsx"), "x")) == [1.234, 5.678]
 
 
+def test_options_settle_the_decimal_mark_and_the_header(tmp_path):
+    for decimal, value in (("point", 1.234), ("comma", 1234)):
+        table = read(tmp_path, "id;x;y\na;1.234;2,5\nb;365;1", decimal=decimal)
+        assert list(numbers(table, "x")) == [value, 365]
+    table = read(tmp_path, "id,x,n\nall,4,2\nid,x,site\na,1,A", header_row=3)
+    assert table.to_numpy().tolist() == [["a", "1", "A"]]
+
+
+WORDS = st.sampled_from(
+    ["Total", "subtotal resection", "total resection", "Mean", "SD", "n", "", "3"]
+)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(WORDS, WORDS, st.integers(0, 3)), min_size=1, max_size=6),
+    st.permutations(["id", "kind", "x"]),
+)
+def test_rows_in_equal_rows_out_or_accounted_for(tmp_path_factory, rows, order):
+    frame = pd.DataFrame(rows, columns=["id", "kind", "x"])[order]
+    frame["id"] = [name or f"p{i}" for i, name in enumerate(frame["id"])]
+    try:
+        table = read(tmp_path_factory.mktemp("t"), frame.to_csv(index=False))
+    except InputError as error:
+        assert "could be a case" in str(error)
+        return
+    source = source_of(table)
+    assert sorted([*source.lines, *source.left_out]) == list(frame.index + 2)
+    kept = frame.loc[[line - 2 for line in source.lines]]
+    assert table.to_dict("list") == kept.astype(str).to_dict("list")
+    assert not frame.drop(kept.index)["id"].str.match(r"p?\d").any()
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_xport])
+def test_stata_and_sas_with_their_dates(tmp_path, write):
+    path = tmp_path / ("t.dta" if write is pyreadstat.write_dta else "t.xpt")
+    frame = pd.DataFrame(ROWS, columns=["id", "volume", "site"])
+    write(frame.assign(day=datetime.date(2004, 2, 1)), path)
+    assert_clean(read_table(path))
+    assert read_table(path).at[0, "day"] == "2004-02-01"
+
+
+def test_a_strict_workbook_is_named_as_such(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", '<workbook xmlns="http://purl.oclc.org/ooxml/x"/>')
+    with pytest.raises(InputError, match="Strict Open XML"):
+        read_table(tmp_path / "t.xlsx")
+
+
 def test_excel_97():
     assert_clean(read_table(Path(__file__).parent / "excel97.xls"))
 
@@ -142,6 +191,9 @@ def test_numbers(tmp_path, text, expected):
         ('id,x\na,"1,234"\nb,365', "column 'x', id 'a': '1,234' could be 1.234 or 1234"),
         ("id;x;y\na;1.234;2,5\nb;365;1", "could be 1.234 or 1234"),
         ("Title\n\nw,x\n1,2\n3,<5", "t.csv, column 'x', line 5: '<5' is not a number"),
+        ("id,x\na,1\nb,2\nTotal,7", "line 4: 'Total' could be a case"),
+        ("kind,id,x\nlow,1,1\nhigh,2,2\nTotal,3,3", "line 4: 'Total' could be a case"),
+        ("id,x,n\nall,4,2\nid,x,site\na,1,A", "lines 1 and 3 .* header_row"),
         ("id,x\na,1\nb,inf", "not a number"),
         ("x,v\n1.234,0.5\n365,1.5\n730,2\n912,3", "could be 1.234 or 1234"),
         ("id,x\na,12,5\nb,3\nc,4", "line 2: has 3 cells, but the header has 2"),
@@ -159,7 +211,7 @@ def test_what_is_doubtful_stops(tmp_path, text, message):
         numbers(read(tmp_path, text), "x")
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.sav"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.sav", "t.dta", "t.sas7bdat", "t.xpt"])
 def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_text(CLEAN, encoding="utf-8")
     with pytest.raises(InputError, match=f"{name}: cannot be read"):

@@ -32,8 +32,11 @@ class _OwnKernel(AsyncKernelManager):
 
     async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
         """Ask the kernel to end. Jupyter would interrupt it first, which prints false errors."""
-        await self.request_shutdown(restart)
-        await self.finish_shutdown(restart=restart)
+        if now or isinstance(sys.exception(), KeyboardInterrupt):  # a cell is still running
+            await super().shutdown_kernel(now, restart)
+        else:
+            await self.request_shutdown(restart)
+            await self.finish_shutdown(restart=restart)
 
 
 def find_notebook(name: str) -> Path:

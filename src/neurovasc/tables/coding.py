@@ -139,14 +139,12 @@ def order_levels(values: pd.Series, codes: Mapping[str, str]) -> tuple[list[str]
     That is the lowest of ordered groups. Else it is the commonest, whose contrasts are steadiest.
     """
     counts = values.value_counts().sort_index()
-    known = {own: level_key(codes.get(own, own)) for own in counts.index}
-    known = {own: key for own, key in known.items() if key != UNKNOWN}
-    first_words = {own: re.split(r"[\s_-]", key)[0] for own, key in known.items()}
-    scale = next((each for each in _SCALES if set(first_words.values()) <= set(each)), [])
-    places = {
-        own: (scale.index(first_words[own]), 0) if scale else _place(key)
-        for own, key in known.items()
-    }
+    known = [own for own in counts.index if level_key(own) != UNKNOWN]
+    words = {own: re.split(r"[\s_-]", level_key(own))[0] for own in known}
+    places = {own: _place(level_key(codes.get(own, own))) for own in known}
+    for scale in _SCALES:
+        if set(words.values()) <= set(scale):
+            places = {own: (scale.index(words[own]), 0) for own in known}
     ordered = {own: place for own, place in places.items() if place}
     if len(ordered) < max(len(places), 1):
         return list(counts.index), counts.idxmax()

@@ -173,7 +173,9 @@ def _read_columns(
         doubts.stop()
         raise _nobody_left(table, excluded)
     unchecked = [own for own in used if column_key(own) not in checked]
-    table = without_codes(table, unchecked, spec.missing, doubts)
+    amounts = [own for own in covariates if column_key(own) in map(column_key, spec.quantity)]
+    labelled = set(source_of(table).codes) & set(covariates) - set(amounts)
+    table = without_codes(table, unchecked, spec.missing, doubts, labelled)
     for key in ("id", "participant"):  # a person counted twice would narrow every interval
         if own := optional_column(table, key):
             with doubts.gathering():
@@ -187,7 +189,7 @@ def _read_columns(
         frame[time], limit = read_durations(table, times, spec, frame[event])
     for column in (*measures, *covariates):
         with doubts.gathering():
-            if column in measures or column_key(column) in map(column_key, spec.quantity):
+            if column in (*measures, *amounts):
                 frame[column] = coding.quantity(table, column)
             else:
                 named = column_key(column) in map(column_key, spec.categorical)

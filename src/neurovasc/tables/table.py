@@ -177,7 +177,7 @@ def _file_mark(table: pd.DataFrame, delimiter: str, reading: Reading | None) -> 
 def _notes(table: pd.DataFrame) -> pd.Index:
     """The lines that hold just a phrase, in a first column where no fuller row has a phrase."""
     alone = (table.iloc[:, 1:] == "").all(axis="columns")
-    phrase = table.iloc[:, 0].str.contains(r"\s\S+\s|: |^[#*(]\D")
+    phrase = table.iloc[:, 0].str.contains(r"\s\S+\s|: |^[#*(`]\D")
     return table.index[alone & phrase & (~alone).any() & ~phrase[~alone].any()]
 
 
@@ -287,8 +287,9 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     column, source = find_column(table, column), source_of(table)
     if pd.api.types.is_numeric_dtype(table[column]):
         return table[column].astype(float)
-    cells = texts(table, column).replace(source.codes.get(column, {}))
+    cells = texts(table, column)
     cells = cells[(cells != "") & (cells.str.casefold() != UNKNOWN)]
+    cells = cells.map(lambda text: source.codes.get(column, {}).get(text, text))
     found = {text: sorted({*numerals.readings(text).values()}, key=abs) for text in cells.unique()}
     for text in (text for text in found if not found[text]):
         advice = "name it in missing" if source.reading else "empty the cell"

@@ -1,7 +1,9 @@
 """Codes for a missing value, such as 999: taken out if the user names them, else asked about."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -28,32 +30,44 @@ def number_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def without_codes(
-    table: pd.DataFrame, names: Sequence[str], missing: Sequence[str], doubts: Doubts
+    table: pd.DataFrame,
+    names: Sequence[str],
+    missing: Sequence[str],
+    doubts: Doubts,
+    labelled: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The table with the ``missing`` codes in these columns emptied. Other codes are doubts."""
-    named: dict[str, set[str]] = {"": set()}
+    """The table with the ``missing`` codes in these columns emptied. Other codes are doubts,
+    except in the ``labelled`` categories, where each code is a level."""
+    named: dict[str, set[str]] = defaultdict(set)
     for entry in missing:
         name, _, codes = entry.rpartition("=")
-        column = name and find_column(table, name.strip())
-        named.setdefault(column, set()).update(map(level_key, codes.split("|")))
-    table, values = table.copy(), {}
+        named[name and find_column(table, name.strip())].update(map(level_key, codes.split("|")))
+    table, values, general = table.copy(), {}, {}
     for name in names:
         with doubts.gathering():
             column = find_column(table, name)
-            values[column] = _numbers_after_emptying(table, column, named)
-    general = {float(code) for code in named[""] if _is_number(code)}
-    apart = {column: codes_apart(values[column], general) for column in values}
+            shared = set() if "none" in named[column] else named[""]
+            general[column] = {float(code) for code in shared if _is_number(code)}
+            _empty(table, column, named[column] | {c for c in shared if not _is_number(c)})
+            if column not in labelled:
+                with suppress(InputError):  # words or dates, or a fault that the caller will find
+                    values[column] = numbers(table, column).rename(column)
+            if column not in values:
+                _empty(table, column, shared)
+    apart = {column: codes_apart(values[column], general[column]) for column in values}
     for column, own in values.items():
-        meant = set() if column in named else general & set(own)
+        meant = general[column] & set(own)
         for code in sorted(meant - apart[column]):
             # The 9 that is missing among 1, 2 and 3 is an ordinary value among volumes.
             ordinary = abs(code) < 100 and own.min() < code < own.max()
             if not (ordinary and any(code in found for found in apart.values())):
                 doubts.found.append(_ask(table, own, {code}, "may also be a real value here"))
-        table[column] = table[column].mask(own.isin(meant & apart[column]))
-        if (unnamed := apart[column] - meant) and "none" not in named.get(column, named[""]):
+        unnamed = set() if "none" in named[column] | named[""] else apart[column] - meant
+        if unnamed:
             finding = "stands apart from the other values, like a code for a missing value"
             doubts.found.append(_ask(table, own, unnamed, finding))
+        # Codes in doubt go too, or they would raise further doubts of their own making.
+        table[column] = table[column].mask(own.isin(meant & apart[column] | unnamed))
     return table
 
 
@@ -61,19 +75,10 @@ def _is_number(key: str) -> bool:
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", key))
 
 
-def _numbers_after_emptying(
-    table: pd.DataFrame, column: str, named: dict[str, set[str]]
-) -> pd.Series:
-    """Empty the cells that are plainly meant: the column's own codes, and words and labels."""
+def _empty(table: pd.DataFrame, column: str, codes: set[str]) -> None:
     labels = {code: label for label, code in source_of(table).codes.get(column, {}).items()}
-    general = {code for code in named[""] if code in labels or not _is_number(code)}
-    codes = {level_key(labels.get(code, code)) for code in named.get(column, general) - {"none"}}
-    table[column] = table[column].mask(level_keys(table, column).isin(codes))
-    try:
-        values = numbers(table, column).rename(column)
-    except InputError:  # words or dates, or a fault that the caller will find
-        return pd.Series(np.nan, table.index)
-    return values[~table[column].isin(labels.values())].reindex(table.index)
+    if keys := {level_key(labels.get(code, code)) for code in codes - {"none"}}:
+        table[column] = table[column].mask(level_keys(table, column).isin(keys))
 
 
 def _ask(table: pd.DataFrame, values: pd.Series, codes: set[float], finding: str) -> str:
@@ -89,9 +94,10 @@ def _ask(table: pd.DataFrame, values: pd.Series, codes: set[float], finding: str
 def codes_apart(values: pd.Series, named: Collection[float] = ()) -> set[float]:
     """The usual codes, and the ``named`` ones, that stand apart from the rest of a column."""
     counts = values.value_counts().sort_index()
-    if len(counts) == counts.index.max() * 2 + 1 == 1 - counts.index.min() * 2 > 3:
-        return set()  # a scale such as -2 to 2
     suspects = [v for v in counts.index if v in named or _CODE.fullmatch(f"{v:.15g}")]
+    for end in range(2, 10):  # a scale such as -2 to 2
+        if set(range(-end, end + 1)) <= set(counts.index) and end + 1 not in counts.index:
+            suspects = [value for value in suspects if abs(value) > end]
     found: set[float] = set()
     for place, code in enumerate(suspects := sorted(suspects, key=abs)):
         rest = counts.drop([*found, *suspects[place:]])
@@ -104,15 +110,16 @@ def _stands_apart(code: float, count: int, rest: pd.Series) -> bool:
     """Whether a value is far from the ``rest`` (counts by value), or piled up beside them."""
     levels = rest.index.to_numpy()
     low, high = levels[0], levels[-1]
-    if code == 0:  # a blood pressure or a body-mass index
-        return len(rest) > 10 and count < rest.sum() / 4 and low > 3 * np.repeat(levels, rest).std()
-    gap = max(code - high, low - code)
-    # Few rows show less of a column's range.
-    if code < 0 <= low or gap > (high - low) * (0.9 + 10 / rest.sum()):
+    gap, rows = max(code - high, low - code), rest.sum()
+    if 0 <= code < low:  # 0 or 9 among blood pressures
+        return len(rest) > 10 and count < rows / 4 and gap > 1.5 * np.repeat(levels, rest).std()
+    if code < 0 <= low or gap > (high - low) * (0.9 + 10 / rows):  # few rows show less of a range
         return True
-    if abs(code) < 10:  # 9 beside a scale of whole numbers, but not at the end of a count's tail
-        scale = code > high > 0 and bool((levels % 1 == 0).all())
-        return scale and gap > np.diff(levels).max() and gap * count >= 6
+    if abs(code) < 10 and (code < high or high < 0):
+        return False
+    if abs(code) < 10 and (levels % 1 == 0).all():  # beside a scale, but not in a count's tail
+        return gap > np.diff(levels).max() and gap * count >= 6
     nearest = rest.to_numpy()[np.argsort(abs(levels - code))]
-    usual = 0.75 * nearest[:3].max() if gap > 0 else nearest[:10].max()
-    return max(4, 4 * usual) <= count < rest.sum()
+    pile = 3 * nearest[:3].max() if gap > 0 else 4 * nearest[:10].max()
+    # Most of a cohort may end its follow-up at 9 years, or at 96 months.
+    return max(4, pile) <= count < rows / 5
