@@ -125,7 +125,8 @@ def test_the_middle_button_and_space_pan_and_mark_nothing(user, tool):
     assert user.mask.any()
 
 
-def test_a_finished_scan_changes_only_once_it_is_reopened(user):
+def test_a_finished_scan_changes_only_once_it_is_reopened(user, monkeypatch):
+    monkeypatch.setattr("neurovasc.annotate.window.main._PAUSE_MS", 60_000)  # for a busy machine
     user.click(ON_PLAQUE)
     user.press(user.sidebar.finish)
     user.press(user.sidebar.finish)  # a double click

@@ -59,12 +59,13 @@ def under_brush(grid: Grid, path: np.ndarray, axis: int, width_mm: float) -> Vox
     They include the voxels that the path itself runs through, however narrow the brush.
     """
     steps = [np.linspace(a, b, int(2 * np.abs(b - a).max()) + 2) for a, b in pairwise(path)]
-    centres = np.concatenate([path, *steps])
+    centres = np.rint(np.concatenate([path, *steps])).astype(int)
     reach = np.where(np.arange(3) == axis, 0, np.ceil(width_mm / 2 / grid.spacing)).astype(int)
-    offsets = np.argwhere(np.ones(2 * reach + 1)) - reach
-    near = np.rint(centres).astype(int)[:, None] + offsets
-    distances = np.linalg.norm((near - centres[:, None]) * grid.spacing, axis=-1)
-    covered = near[(distances <= width_mm / 2) | ~offsets.any(axis=1)]
+    corner = centres.min(axis=0) - reach
+    off_path = np.ones(np.ptp(centres, axis=0) + 2 * reach + 1, bool)
+    off_path[tuple((centres - corner).T)] = False
+    distances = ndimage.distance_transform_edt(off_path, grid.spacing)
+    covered = np.argwhere(distances <= width_mm / 2) + corner
     return tuple(covered[((covered >= 0) & (covered < grid.shape)).all(axis=1)].T)
 
 

@@ -37,7 +37,7 @@ def open_row(row: Row, folder: Path, options: Options) -> OpenScan:
     given = digest(options.mask) if options.mask else None
     is_ours = options.mask is not None and options.mask.resolve() == folder / MASK
     if saved and (is_ours or given in (None, saved.start)):
-        case.saved, case.note = saved, "Resumed from the saved annotation."
+        case.saved, case.note = saved, f"Resumed from the saved annotation, which is {saved.state}."
         case.mask.array[...] = _allowed(case, read_mask(folder / MASK, case.grid))
     else:
         case.saved = AnnotationFacts(method=options.method, scan=scan, origin="blank", start=given)

@@ -56,6 +56,8 @@ def menu(choices: Iterable[tuple[str, object]]) -> QComboBox:
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     for name, value in choices:
         widget.addItem(name, value)
+    if choices_view := widget.view():  # long names are cut short only while the list is closed
+        choices_view.setMinimumWidth(choices_view.sizeHintForColumn(0))
     return widget
 
 
