@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import matplotlib
 import pytest
 
 from neurovasc.annotate.session import require_window, start_work
@@ -16,6 +17,7 @@ def display():
     widgets = pytest.importorskip("qtpy.QtWidgets", reason="needs the annotate extra")
     if not shutil.which("Xvfb"):
         pytest.skip("needs Xvfb")
+    matplotlib.use("agg")  # or the figures of later tests would find Qt running, and use it
     command = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0"]
     with subprocess.Popen([*command, "1400x900x24"], stdout=subprocess.PIPE, text=True) as server:
         try:
