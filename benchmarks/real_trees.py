@@ -57,8 +57,7 @@ def real_head(name):
     to_scan = find_head(working_copy(scan), atlases[0][0]).transform
     pose = to_scan.copy()
     pose[:3, :3] = linalg.polar(pose[:3, :3])[0]
-    hu = np.maximum(scan.array, PADDING + 1).astype(np.float32)
-    image = Image(hu, Grid(scan.grid.shape, np.linalg.inv(pose) @ scan.grid.affine))
+    image = Image(scan.array, Grid(scan.grid.shape, np.linalg.inv(pose) @ scan.grid.affine))
     mean = atlases[0][1]
     stretched = resample(mean, mean.grid, np.linalg.inv(to_scan) @ pose)
     return image, find_cavity(image, atlases), cavity_distance(stretched, stretched.grid)
@@ -155,7 +154,18 @@ def real_case(index, protocol, late_flow: LateFlow | None = None, head_name=None
         larger = max((np.isin(labels.array, side) for side in MIDDLE_CEREBRAL), key=np.sum)
         lumen = replace(lumen, late=on_grid(larger) > fraction / 2, late_flow=late_flow)
     hu, inside = resample(head, fine, pose, fill=AIR), resample(cavity, fine, pose).array
-    return scan_perfusion(hu, inside, lumen, real_bolus(rng, scoring), protocol, rng, pose)
+    case = scan_perfusion(hu, inside, lumen, real_bolus(rng, scoring), protocol, rng, pose)
+    return padded(case, head, pose)
+
+
+def padded(case, head, pose):
+    """The case with padding where the real head was not scanned, and within 4 mm of that."""
+    grid, load = case.series.grid, case.series.load
+    scanned = resample(head.with_array(head.array > PADDING), grid, pose).array
+    reach = 2 * np.ceil(4 / grid.spacing).astype(int) + 1
+    scanned = ndimage.minimum_filter(scanned, reach, mode="nearest")
+    series = replace(case.series, load=lambda index: np.where(scanned, load(index), PADDING))
+    return replace(case, series=series)
 
 
 def resample_affine(image, grid):

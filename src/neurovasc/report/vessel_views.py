@@ -72,7 +72,7 @@ class TreePoints:
     def projection(self, plane: Plane, by: str, kind: int | None = None) -> np.ndarray:
         """A square RGB picture of the nearest vessel at each place, of one ``kind`` or of all.
 
-        It is seen from above, the front or the left, and laid out as the cuts are.
+        Nearest is to the top, the front or the left, and the picture is laid out as the cuts are.
         """
         # A pixel a little wider than the pitch is hit by some point, however the grid is turned.
         pixel, low, high = 1.2 * self.pitch, self.points.min(axis=0), self.points.max(axis=0)

@@ -10,6 +10,7 @@ from neurovasc.image import Image, Segmentation, TimeSeries, reorient
 from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.exposures import Exposures
 from neurovasc.io.formats import ImageLike
+from neurovasc.io.formats.decode_once import decode_once
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_time_series
 from neurovasc.vessels.features.columns import FEATURES, forest_input
@@ -20,12 +21,12 @@ from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.outputs import cavity_mask, faceless_wtv, mesh_file
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import Candidates, find_candidates
-from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes
+from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes, label_components
 from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.steps.slabs import map_slabs
 from neurovasc.vessels.steps.temporal import exposure_weights, misfit_limit
 
-_THICK_MM = 1.5
+_THICK_MM, _IN_CAVITY_MM = 1.5, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ def segment_vessels(
     series, model = read_time_series(series, exposures), VesselModel.load(model)
     check_header(series, model)
     given = None if cavity is None else read_mask(from_dicom(cavity, series.grid))
-    scan = prepare_scan(series, model.atlases, given)
+    scan = prepare_scan(decode_once(series), model.atlases, given)
     images, candidates = scan.images, find_candidates(scan, model.settings)
     found = classify(scan, model, candidates)
     mask = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
@@ -155,7 +156,7 @@ def check_header(series: TimeSeries, model: VesselModel) -> None:
 def classify(
     scan: PreparedScan, model: VesselModel, candidates: Candidates | None = None
 ) -> Classified:
-    """Apply the forest to the candidates, slab by slab, so that memory does not grow with them.
+    """Apply the forest to the candidates, slab by slab, and keep only the vessels' features.
 
     ``candidates`` saves finding them again.
     """
@@ -163,19 +164,40 @@ def classify(
     grid, candidates = scan.images.wtv.grid, candidates or find_candidates(scan, model.settings)
     mask, cut_off = np.zeros(grid.shape, bool), model.threshold_for(grid)
 
-    def classify_slab(slab: slice) -> tuple[int, int, int, int]:
+    def classify_slab(slab: slice) -> tuple[np.ndarray, np.ndarray, int]:
         voxels = slab_voxels(candidates.mask(slab), slab)
         features = forest_input(candidates.slab_features(voxels), model.settings)
         vessel = model.forest.exceeds(features, cut_off)
-        mask[tuple(voxels[vessel].T)] = True
-        sample = features[np.flatnonzero(vessel)[::50]]
-        close = model.forest.probability(sample) < cut_off + 0.25 * (1 - cut_off)
-        outside = sample[:, FEATURES.index("distance")] > 25
-        return len(voxels), len(sample), close.sum(), outside.sum()
+        return (
+            np.ravel_multi_index(tuple(voxels[vessel].T), grid.shape),
+            features[vessel],
+            len(voxels),
+        )
 
-    count, sampled, close, outside = np.sum(map_slabs(classify_slab, len(mask)), axis=0).tolist()
-    sampled = max(sampled, 1)
-    return Classified(mask, count, candidates.threshold, close / sampled, outside / sampled)
+    flats, rows, counts = zip(*map_slabs(classify_slab, len(mask)), strict=True)
+    flat, features = np.concatenate(flats), np.concatenate(rows)
+    mask.ravel()[flat] = True
+    kept = _sure_or_in_cavity(mask, features, model)
+    mask.ravel()[flat] = kept
+    sample = features[np.flatnonzero(kept)[::50]]
+    close = model.forest.probability(sample) < cut_off + 0.25 * (1 - cut_off)
+    far = sample[:, FEATURES.index("distance")] > 25
+    shares = np.array([close.sum(), far.sum()]) / max(len(sample), 1)
+    return Classified(mask, sum(counts), candidates.threshold, *shares.tolist())
+
+
+def _sure_or_in_cavity(mask: np.ndarray, features: np.ndarray, model: VesselModel) -> np.ndarray:
+    """Which of the mask's voxels, with these ``features``, the setting ``sure_outside`` keeps."""
+    if not model.settings.sure_outside:
+        return np.ones(len(features), bool)
+    voxels, components = label_components(mask)
+    components = components[np.argsort(voxels)]
+    deep = features[:, FEATURES.index("distance")] < -_IN_CAVITY_MM
+    kept = np.bincount(components, deep)[components] > 0
+    outside = components[~kept]
+    margins = model.forest.probability(features[~kept]) - model.settings.sure_outside
+    kept[~kept] = np.bincount(outside, margins)[outside] > 0
+    return kept
 
 
 def _check_thick_slices(scan: PreparedScan, settings: VesselSettings) -> None:

@@ -56,6 +56,9 @@ class VesselSettings(Settings):
     #: In slices over 1.5 mm, more motion across them than this (RMS over time, in mm) is refused.
     #: Interpolation cannot undo it, and what it leaves at the skull looks like vessels.
     max_across_mm: float | None = Field(default=None, gt=0)
+    #: A component that does not reach 2 mm into the cavity is dropped unless its mean probability
+    #: exceeds this. What motion leaves at the skull, the eyes and the jaw is such a close call.
+    sure_outside: float | None = Field(default=None, gt=0, lt=1)
     #: Smaller components are dropped: 25 voxels at the paper's spacing.
     smallest_component_mm3: float = Field(default=2.3, ge=0)
     filling_iterations: int = Field(default=10, ge=0)
@@ -63,7 +66,7 @@ class VesselSettings(Settings):
     def joining(self, base: "VesselSettings") -> "VesselSettings":
         """These settings for trees that join a model's, which share its candidates and features."""
         shared = {"candidate_sd", "candidate_noise", "bolus_features", "relative_features"}
-        shared |= {"territory_features", "max_across_mm", "filling_iterations"}
+        shared |= {"territory_features", "sure_outside", "max_across_mm", "filling_iterations"}
         # Only candidates have the bolus's features, so other voxels would teach nothing.
         sampling = "candidates" if base.bolus_features else self.sampling
         return self.model_copy(update=base.model_dump(include=shared) | {"sampling": sampling})

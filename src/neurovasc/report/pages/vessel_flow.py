@@ -40,9 +40,14 @@ def flow_sections(found: Segmentation) -> str:
         maps=maps,
         stops=list(zip(vessel_views.TIME_COLOURS, 100 * places, strict=True)),
         ticks=np.linspace(*tree.stop_times[[0, -1]], 5),
-        balls=_balls(tree, found.values),
+        tree=tree_view(tree, found.values),
         plot=_plot(found),
     )
+
+
+def tree_view(tree: TreePoints, values: dict[str, Any]) -> str:
+    """HTML of the tree to turn in 3D, once in a page. ``values`` are those of its result."""
+    return render("vessel_tree.html", views=vessel_views, balls=_balls(tree, values))
 
 
 def _balls(tree: TreePoints, values: dict[str, Any]) -> dict[str, Any]:

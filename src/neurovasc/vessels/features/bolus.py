@@ -38,7 +38,7 @@ FULL = 128
 _FULL_MM3 = 30.0
 #: How far a voxel looks for the peak of its vessel.
 REACH_MM = 2.0
-_SOFT_HU, _METAL_HU = 120, 2500
+SOFT_HU, _METAL_HU = 120, 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def bolus_features(scan: PreparedScan, threshold: float, territory: bool = False
         map_slabs(lambda slab: slab_voxels(wtv[slab] > threshold, slab), len(wtv)), dtype=np.int32
     )
     if territory:
-        in_brain = (scan.distance_at(voxels) < 0) & (t0[tuple(voxels.T)] < _SOFT_HU)
+        in_brain = (scan.distance_at(voxels) < 0) & (t0[tuple(voxels.T)] < SOFT_HU)
         voxels = with_faint_neighbours(voxels, voxels[in_brain], wtv, threshold)
     slice_starts = np.searchsorted(voxels[:, 0], np.arange(len(wtv) + 1))
 

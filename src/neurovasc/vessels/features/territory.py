@@ -22,7 +22,7 @@ _VESSEL_CELLS, _FALL_CELLS = 4, 2
 _DARKENED = 0.4
 _LEAST_PEAK = 0.1
 #: Beside a candidate in the brain, this share of the candidate threshold is enough.
-_FAINT = 0.72
+FAINT = 0.72
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def with_faint_neighbours(
     for step in np.vstack([np.eye(3, dtype=np.int32), -np.eye(3, dtype=np.int32)]):
         beside = np.ravel_multi_index(tuple((seeds + step).T), wtv.shape, mode="clip")
         values = wtv.ravel()[beside]
-        flat.append(beside[(values > _FAINT * threshold) & (values <= threshold)])
+        flat.append(beside[(values > FAINT * threshold) & (values <= threshold)])
     ordered = np.sort(np.concatenate(flat))
     once = ordered[np.diff(ordered, prepend=-1) > 0]
     return np.stack(np.unravel_index(once, wtv.shape), axis=1, dtype=np.int32)

@@ -6,11 +6,17 @@ from numba import njit
 _MAJORITY = 14  # of the 26 neighbours
 
 
+def label_components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of a mask's voxels, and the number of each one's 26-connected part."""
+    return _flood(np.array(mask, bool, order="C"), np.flatnonzero(mask))
+
+
 def drop_small_components(mask: np.ndarray, fewest_voxels: int) -> np.ndarray:
     """The mask without its 26-connected components of fewer than ``fewest_voxels``."""
-    state = np.array(mask, bool, order="C").view(np.uint8)
-    _drop(state, np.flatnonzero(mask), fewest_voxels)
-    return state.view(bool)
+    voxels, components = label_components(mask)
+    kept = np.zeros(mask.shape, bool)
+    kept.ravel()[voxels] = np.bincount(components)[components] >= fewest_voxels
+    return kept
 
 
 def fill_holes(mask: np.ndarray, iterations: int = 10) -> np.ndarray:
@@ -24,28 +30,27 @@ def fill_holes(mask: np.ndarray, iterations: int = 10) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _drop(state: np.ndarray, voxels: np.ndarray, fewest: int) -> None:
-    nz, ny, nx = state.shape
-    flat, found, stop = state.reshape(-1), np.empty(len(voxels), np.int64), 0
+def _flood(unseen: np.ndarray, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    nz, ny, nx = unseen.shape
+    flat, found, components = unseen.reshape(-1), np.empty_like(voxels), np.empty_like(voxels)
+    head = stop = count = 0
     for seed in voxels:
         if not flat[seed]:
             continue
-        first = head = stop
-        flat[seed], found[stop] = 0, seed
+        flat[seed], found[stop] = False, seed
         stop += 1
         while head < stop:
             z, y, x = found[head] // (ny * nx), found[head] // nx % ny, found[head] % nx
+            components[head] = count
             head += 1
             for k in range(max(z - 1, 0), min(z + 2, nz)):
                 for j in range(max(y - 1, 0), min(y + 2, ny)):
                     for i in range(max(x - 1, 0), min(x + 2, nx)):
-                        if state[k, j, i]:
-                            state[k, j, i], found[stop] = 0, (k * ny + j) * nx + i
+                        if unseen[k, j, i]:
+                            unseen[k, j, i], found[stop] = False, (k * ny + j) * nx + i
                             stop += 1
-        if stop - first < fewest:
-            stop = first
-    for voxel in found[:stop]:
-        flat[voxel] = 1
+        count += 1
+    return found, components
 
 
 @njit(cache=True, nogil=True)

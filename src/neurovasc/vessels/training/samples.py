@@ -12,6 +12,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Image, reorient
 from neurovasc.io.dicom_masks import from_dicom
 from neurovasc.io.exposures import Exposures
+from neurovasc.io.formats.decode_once import decode_once
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.scan import read_time_series
@@ -194,7 +195,7 @@ def _sample_row(
         with np.load(kept) as archive:
             return ScanSamples(**{name: array[()] for name, array in archive.items()} | names)
 
-    scan = prepare_scan(series, atlases, cavity)
+    scan = prepare_scan(decode_once(series), atlases, cavity)
     values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
     if values["surviving"] < MIN_SURVIVING:
         raise InputError(
