@@ -1,9 +1,11 @@
 """The two statistics notebooks under plain papermill, from another folder, on a user's files."""
 
 import json
+import re
 import subprocess
 import sys
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,11 @@ def test_agreement_of_a_european_spreadsheet(tmp_path):
     results = json.loads((tmp_path / "out" / "results.json").read_text())
     assert (results["n"], results["bias"], results["sd"]) == pytest.approx((3, 1.5, 1))
     assert "&lt;b&gt;hand" in shown
+    assert "nv-published" not in shown  # these are no calcium volumes
+    cells = [
+        cell.text for cell in docx.Document(tmp_path / "out/report.docx").tables[0].column_cells(0)
+    ]
+    assert cells == ["Rater", "<b>hand $x^$", "Model"]
 
 
 def test_stroke_risk_of_rossi_in_two_files(tmp_path):
@@ -39,7 +46,7 @@ def test_stroke_risk_of_rossi_in_two_files(tmp_path):
     rossi[["prio", "fin"]].to_csv(tmp_path / "measures.csv")
     outcomes = rossi.drop(columns=["prio", "fin"]).replace({"race": {0: "other", 1: "black"}})
     outcomes.assign(arrest=rossi["arrest"] + 1)[::-1].to_excel(tmp_path / "outcomes.xlsx")
-    papermill(
+    shown = papermill(
         tmp_path,
         "stroke_risk",
         table="measures.csv",
@@ -50,7 +57,10 @@ def test_stroke_risk_of_rossi_in_two_files(tmp_path):
         measures="prio",
         covariates="fin,age,race,wexp,mar,paro",
         replications=200,
+        max_duration=52,
     )
+    assert "<code>max_duration</code> 52" in shown
+    assert not re.search("wald_low|per_sd|failed_fits|nv-published", shown)
     ratios = pd.read_csv(tmp_path / "out" / "hazard_ratios.csv")
     assert list(ratios["form"]) == ["presence", "per_sd", "log_per_sd", *["tertiles"] * 3]
     per_sd = ratios.iloc[1]

@@ -20,7 +20,7 @@ _MARKERS, _DASHES = "osD^v<>", (":", "-.", "--", "-")
 def forest_plot(words: RiskWords) -> Figure:
     """Hazard ratios with their intervals. An interval without an end runs off the axis."""
     ratios, models = comparisons(words), len(words.risk.adjustments)
-    figure, ax = plt.subplots()
+    figure, ax = plt.subplots(layout="constrained")
     ends = ratios[["hazard_ratio", "low", "high"]].to_numpy(float)
     drawn = np.append(ends[(ends > 1e-3) & (ends < 1e3)], 1)
     left, right = drawn.min() / 1.15, drawn.max() * 1.15
@@ -69,7 +69,7 @@ def incidence_plot(words: RiskWords, curves: pd.DataFrame) -> Figure:
     tests, top = words.risk.group_tests(), 100 * curves["incidence"].max()
     titles = [wrap(words.labels(measure), 4.2) for measure in tests]
     height = 4.3 + _LINE * max(title.count("\n") for title in titles)
-    figure = plt.figure(figsize=(7.5, height * len(tests)))
+    figure = plt.figure(figsize=(7.5, height * len(tests)), layout="constrained")
     parts = figure.subfigures(len(tests), 1, squeeze=False).flat
     for part, title, (measure, p) in zip(parts, titles, tests.items(), strict=True):
         ax, below = part.subplots(2, 1, height_ratios=[3.2, 1], sharex=True)

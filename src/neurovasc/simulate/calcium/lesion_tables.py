@@ -14,8 +14,8 @@ def simulate_lesion_tables(count: int, seed: int) -> tuple[pd.DataFrame, pd.Data
 
     Risk follows the reference volume, by construction. The automatic mask errs in the size of each
     lesion, and has two faults that are large enough to dilute its hazard ratio. In noisy scans it
-    adds many lesions, mostly small and faint. In scans whose calcium lies against bone it misses most lesions,
-    the dense ones above all.
+    adds many lesions, mostly small and faint. In scans whose calcium lies against bone it misses
+    most lesions, the dense ones above all.
     """
     rng = np.random.default_rng([seed, 4])
     totals = draw_volumes(count, seed)
