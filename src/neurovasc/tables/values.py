@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
-from neurovasc.tables.coding import level_key, level_keys
+from neurovasc.tables.coding import MAX_LEVELS, level_key, level_keys
 from neurovasc.tables.reading import Doubts, Reading
 from neurovasc.tables.table import cell_error, find_column, numbers, source_of
 
@@ -43,6 +43,7 @@ def without_codes(
         name, _, codes = entry.rpartition("=")
         named[name and find_column(table, name.strip())].update(map(level_key, codes.split("|")))
     table, values, general = table.copy(), {}, {}
+    found: set[float] = set()  # the codes that plainly are codes, in some column
     for name in names:
         with doubts.gathering():
             column = find_column(table, name)
@@ -53,20 +54,22 @@ def without_codes(
                 with suppress(InputError):  # words or dates, or a fault that the caller will find
                     values[column] = numbers(table, column).rename(column)
             if column not in values:
-                _empty(table, column, shared)
+                found |= {float(c) for c in _empty(table, column, shared) if _is_number(c)}
     apart = {column: codes_apart(values[column], general[column]) for column in values}
+    found = found.union(*apart.values())
     for column, own in values.items():
         meant = general[column] & set(own)
         for code in sorted(meant - apart[column]):
             # The 9 that is missing among 1, 2 and 3 is an ordinary value among volumes.
             ordinary = abs(code) < 100 and own.min() < code < own.max()
-            if not (ordinary and any(code in found for found in apart.values())):
+            if not (ordinary and code in found):
                 doubts.found.append(_ask(table, own, {code}, "may also be a real value here"))
         unnamed = set() if "none" in named[column] | named[""] else apart[column] - meant
         if unnamed:
             finding = "stands apart from the other values, like a code for a missing value"
             doubts.found.append(_ask(table, own, unnamed, finding))
-        # Codes in doubt go too, or they would raise further doubts of their own making.
+        # Beside 0 and 1, a 9 in doubt would raise further doubts of its own making.
+        unnamed = unnamed if own.nunique() <= MAX_LEVELS else set()
         table[column] = table[column].mask(own.isin(meant & apart[column] | unnamed))
     return table
 
@@ -75,10 +78,17 @@ def _is_number(key: str) -> bool:
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", key))
 
 
-def _empty(table: pd.DataFrame, column: str, codes: set[str]) -> None:
+def _empty(table: pd.DataFrame, column: str, codes: set[str]) -> set[str]:
+    """Empty the cells that hold one of the codes, or its label. Returns the codes that it met."""
+    if not (codes := codes - {"none"}):
+        return codes
     labels = {code: label for label, code in source_of(table).codes.get(column, {}).items()}
-    if keys := {level_key(labels.get(code, code)) for code in codes - {"none"}}:
-        table[column] = table[column].mask(level_keys(table, column).isin(keys))
+    keys = level_keys(table, column)
+    met = {
+        code: key for code in codes if (keys == (key := level_key(labels.get(code, code)))).any()
+    }
+    table[column] = table[column].mask(keys.isin(met.values()))
+    return set(met)
 
 
 def _ask(table: pd.DataFrame, values: pd.Series, codes: set[float], finding: str) -> str:
