@@ -21,6 +21,7 @@ vessels:
   thick_miss_cost: ["The cost of a miss in those slices", "none"]
   thickest_mm: ["Slices above which a scan is refused", "none"]
   max_across_mm: ["Motion across thick slices above which it is refused", "none"]
+  sure_outside: ["Least mean probability of a component outside the cavity", "none"]
   smallest_component_mm3: ["Smaller components are dropped", "25 voxels"]
   filling_iterations: ["Rounds of hole filling", "10"]
 
