@@ -74,7 +74,7 @@ def combine_distances(parts: Sequence[Distances]) -> Distances:
     return largest._replace(cmd_mm=float(np.mean([part.cmd_mm for part in parts])))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _on_contour(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     depth, height, width = mask.shape
     result = np.ones(len(voxels), np.bool_)

@@ -97,7 +97,7 @@ def _ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else float("nan")
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _mark_neighbours(mask: np.ndarray, voxels: np.ndarray, result: np.ndarray) -> None:
     # Vessels fill a hundredth of a scan, so visiting their runs beats a dense dilation.
     depth, height, width = mask.shape
