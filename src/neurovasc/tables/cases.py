@@ -1,8 +1,11 @@
-"""Walk a cohort for an evaluation, one scan at a time, and account for every row."""
+"""Walk a cohort for an evaluation, a few scans at a time, and account for every row."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +17,7 @@ from neurovasc.io.dicom_masks import from_dicom, is_dicom_file
 from neurovasc.io.mask import read_mask
 from neurovasc.io.results import read_result
 from neurovasc.io.scan import read_scan, scan_grid
+from neurovasc.parallel import thread_count
 from neurovasc.progress import track
 from neurovasc.tables import decisions as quality
 from neurovasc.tables.cohort import rename_clashes
@@ -21,6 +25,10 @@ from neurovasc.tables.decisions import apply_decisions, status_column
 from neurovasc.tables.table import TableLike
 
 T = TypeVar("T")
+
+_MOST_THREADS = 4  # each holds a scan and its masks
+# Threads may read these side by side. The DICOM readers switch warnings off for the whole process.
+_PLAIN_FILES = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 OK, FAILED, REJECTED = "ok", "failed", "rejected"
 UNANNOTATED, UNUSABLE, TRAINED_ON = "unannotated", "unusable", "trained on"
@@ -121,17 +129,25 @@ class Cases:
         label: str,
         statuses: Sequence[str] = (OK, FAILED, REJECTED),
         order: pd.Index | None = None,
+        side_by_side: bool = False,
     ) -> Iterator[tuple[Case, T]]:
         """Each case of those statuses with its result, in the table's order or in ``order``.
 
         A method's refusal makes a case ``failed``, and other bad input makes it ``unusable``.
+        ``side_by_side`` says that ``function`` may run on several cases at once.
         """
         done = 0
         status = self.status if order is None else self.status[order]
-        for index in track(status.index[status.isin(statuses)], label):
-            case = self.case(index)
+        cases = [self.case(index) for index in status.index[status.isin(statuses)]]
+        files = [cell for case in cases for cell in case.row if isinstance(cell, Path)]
+        if side_by_side and all(file.name.endswith(_PLAIN_FILES) for file in files):
+            calls = _started_ahead(function, cases)
+        else:
+            calls = (partial(function, case) for case in cases)
+        for case, call in zip(track(cases, label), calls, strict=True):
+            index = case.index
             try:
-                result = function(case)
+                result = call()
             except TrainedOnError:
                 self.status[index] = TRAINED_ON
                 continue
@@ -226,3 +242,14 @@ class Cases:
 
     def _head(self) -> pd.DataFrame:
         return pd.DataFrame({"id": self.table["id"], "status": self.status, "reason": self.reason})
+
+
+def _started_ahead(function: Callable[[Case], T], cases: list[Case]) -> Iterator[Callable[[], T]]:
+    """For each case, a call that waits for its result. Threads work on the next few meanwhile."""
+    threads = min(thread_count(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        started = deque(pool.submit(function, case) for case in cases[:threads])
+        for case in cases[threads:]:
+            started.append(pool.submit(function, case))
+            yield started.popleft().result
+        yield from (future.result for future in started)
