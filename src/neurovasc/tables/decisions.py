@@ -39,11 +39,7 @@ MEASURES = ("volume_mm3", "left_mm3", "right_mm3", "present", "agatston")
 VOLUMES = (
     *MEASURES,
     *("artery_mm3", "vein_mm3", "left_artery_mm3", "right_artery_mm3"),
-    *(
-        f"{delay}_{unit}"
-        for delay in ("left_delay", "right_delay", "delay_difference")
-        for unit in ("s", "time_points")
-    ),
+    *("left_delay_s", "right_delay_s", "delay_difference_s"),
 )
 #: A cell of ``removed``: the numbers of lesions, with spaces between them.
 REMOVED = r"(\d+( +\d+)*)?"

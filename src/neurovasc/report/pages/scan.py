@@ -38,12 +38,13 @@ def write_scan_report(
     show = _show_lesions if "lesions" in found.tables else _show_whole_mask
     sheet, shown = show(found, picture, tiles)
     thumbnail.write_sheet(folder / "thumbnail.png", sheet)
-    limits = facts.get("limits") or ()
+    limits, volume = facts.get("limits") or (), found.mask.volume
     write_page(
         folder / "report.html",
         "scan.html",
         title=title,
-        empty=not mask.array.any(),
+        empty=not volume,
+        hidden_mm3=volume - mask.volume,
         is_4d="time_points" in found.values,
         voxel_mm=picture.grid.spacing,
         coarser=picture.array.size < found.background.array.size,
