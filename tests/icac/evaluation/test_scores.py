@@ -61,7 +61,9 @@ def test_130_hu_masks_the_reference_and_the_maps_but_not_the_prediction(tmp_path
     assert curve.loc[[0.5, 0.95], "recall"].tolist() == pytest.approx([1, 0])
 
 
-def test_memory_does_not_grow_with_the_number_of_scans(tmp_path):
+def test_memory_does_not_grow_with_the_number_of_scans(tmp_path, monkeypatch):
+    # With more threads, the peak depends on how their scans happen to overlap.
+    monkeypatch.setattr("neurovasc.tables.cases.thread_count", lambda: 1)
     rng = np.random.default_rng(0)
     probability = rng.random((64, 64, 48), np.float32)
     row = {

@@ -48,13 +48,13 @@ def find_lesions(scan: Image, reference: Image, prediction: Image) -> pd.DataFra
 
 
 def cohort_lesions(cohort: Path, decisions: Path | None = None) -> tuple[Cases, pd.DataFrame]:
-    """The lesion table of a cohort's accepted scans, read one at a time."""
+    """The lesion table of a cohort's accepted scans."""
     cases = Cases(read_cohort(cohort, require=["scan", "reference", "prediction"]), decisions)
 
     def find(case: Case) -> pd.DataFrame:
         return find_lesions(case.read_scan(), case.read("reference"), case.read("prediction"))
 
-    found = cases.score(find, "Finding lesions", [OK])
+    found = cases.score(find, "Finding lesions", [OK], side_by_side=True)
     parts = [lesions.assign(id=case.row["id"]) for case, lesions in found]
     return cases, pd.concat(parts, ignore_index=True)[["id", *COLUMNS]]
 

@@ -1,6 +1,6 @@
 """Bortsova et al.'s Tables 2 and E1 and Figure 3, for a cohort table of masks from any source.
 
-Scans are read one at a time, and each leaves only a few sums behind.
+Scans are read a few at a time, and each leaves only a few sums behind.
 """
 
 from collections.abc import Callable, Mapping
@@ -233,8 +233,8 @@ def evaluate_icac(
     maps = [column for column in cases.table if column.startswith("probability")]
     scores: dict[str, dict[int, dict[str, float]]] = {}
     curves, notes = {"All scans": Curves(), "Scans of observer 2": Curves()}, {}
-    results = cases.score(partial(_score_case, observers, maps, cut_off, regrid), "Scoring")
-    for case, (volumes, sweep, note) in results:
+    score = partial(_score_case, observers, maps, cut_off, regrid)
+    for case, (volumes, sweep, note) in cases.score(score, "Scoring", side_by_side=not regrid):
         notes[case.index] = note
         for column, values in volumes.items():
             scores.setdefault(column, {})[case.index] = values

@@ -11,6 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurovasc.icac.evaluation.lesions import Edges
+from neurovasc.report.words import number
+
+_NUMBERED = 8  # a grid with more cells a side has no room for numbers in them
 
 #: A grid's rows, the column to draw, and the column of P values to mark, if any.
 Panel = tuple[pd.DataFrame, str, str | None]
@@ -44,11 +47,13 @@ def grid_plot(panels: Mapping[str, Panel], edges: Edges, *, below: bool = False)
         cells = _cells(part, column).replace([np.inf, -np.inf], np.nan)
         if p:
             stars = _cells(part, p).map(lambda p: "**" if p < 0.05 else "*" if p < 0.1 else "")
+            if len(cells) <= _NUMBERED:
+                stars = cells.map(lambda value: number(value, 2)) + "\n" + stars
             style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
             style |= {"annot": stars, "fmt": "", "annot_kws": {"size": 11 - len(cells) // 4}}
         else:
             style = {"cmap": "viridis", "vmin": ratios.min() - spare, "vmax": ratios.max() + spare}
-            style |= {"annot": len(cells) <= 8, "fmt": ".2f"}
+            style |= {"annot": len(cells) <= _NUMBERED, "fmt": ".2f"}
         label = "Difference in hazard ratio" if p else "Hazard ratio per SD"
         _heat(ax, cells, edges, label, below, **style)
         ax.set_title(title)

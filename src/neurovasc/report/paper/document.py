@@ -6,6 +6,7 @@ from pathlib import Path
 import docx
 import numpy as np
 import pandas as pd
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
@@ -15,7 +16,9 @@ from docx.table import Table
 from docx.text.paragraph import Paragraph
 from PIL import Image
 
-_TEXT_WIDTH, _TALLEST_FIGURE = Cm(17), Cm(21)
+_A4 = Cm(21), Cm(29.7)
+_TEXT_WIDTH, _TURNED_WIDTH, _TALLEST_FIGURE = Cm(17), Cm(25.7), Cm(21)
+_UPRIGHT_COLUMNS = 6  # a table with more gets a turned page
 #: XML cannot hold most control characters, and a user's cell may have one.
 _CONTROLS = dict.fromkeys(set(range(32)) - {9, 10}, " ")
 
@@ -26,7 +29,7 @@ class Document:
     def __init__(self, title: str) -> None:
         self._file = file = docx.Document()
         page = file.sections[0]
-        page.page_width, page.page_height = Cm(21), Cm(29.7)
+        page.page_width, page.page_height = _A4
         page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(2)
         for name, size in (("Title", 18), ("Heading 1", 13), ("Caption", 9.5), ("Normal", 10.5)):
             font = file.styles[name].font
@@ -44,6 +47,7 @@ class Document:
 
     def heading(self, text: str) -> None:
         """Start a section."""
+        self._turn(False)
         self.paragraph(text, "Heading 1")
 
     def paragraph(self, text: str, style: str = "Normal") -> Paragraph:
@@ -54,11 +58,14 @@ class Document:
         """Add a table of text cells. A row with its first cell alone is a heading, and a
         cell that starts with a middle dot is indented.
         """
+        turned = frame.shape[1] > _UPRIGHT_COLUMNS
+        self._turn(turned)
         self._caption("Table", caption).paragraph_format.keep_with_next = True
         rows = [[str(cell) for cell in row] for row in [frame.columns, *frame.to_numpy()]]
         table = self._file.add_table(0, frame.shape[1])
         table.autofit = False
-        for column, width in zip(table.columns, _widths(rows), strict=True):
+        widths = _widths(rows, _TURNED_WIDTH if turned else _TEXT_WIDTH)
+        for column, width in zip(table.columns, widths, strict=True):
             column.width = width
         _rule(table)
         for number, texts in enumerate(rows):
@@ -80,6 +87,7 @@ class Document:
 
     def figure(self, png: Path, caption: str, alt: str) -> None:
         """Add a picture at its own size, or smaller if the page needs that."""
+        self._turn(False)
         with Image.open(png) as image:
             width, height = (Cm(2.54 * side / image.info["dpi"][0]) for side in image.size)
         scale = min(1, _TEXT_WIDTH / width, _TALLEST_FIGURE / height)
@@ -93,6 +101,14 @@ class Document:
         """Write the file."""
         self._file.save(str(path))
 
+    def _turn(self, turned: bool) -> None:
+        """Go on with pages that lie on their side, or with upright ones."""
+        orientation = WD_ORIENT.LANDSCAPE if turned else WD_ORIENT.PORTRAIT
+        if self._file.sections[-1].orientation != orientation:
+            page = self._file.add_section()
+            page.orientation = orientation
+            page.page_width, page.page_height = reversed(_A4) if turned else _A4
+
     def _caption(self, kind: str, text: str) -> Paragraph:
         self._counts[kind] += 1
         paragraph = self.paragraph("", "Caption")
@@ -103,15 +119,15 @@ class Document:
         return paragraph
 
 
-def _widths(rows: list[list[str]]) -> list[Length]:
+def _widths(rows: list[list[str]], total: Length) -> list[Length]:
     """No word is broken, and the rest of the page goes to the columns with the longest cells."""
     columns = list(zip(*(row for row in rows if any(row[1:])), strict=True))
     words = np.array([max(map(len, " ".join(cells).split()), default=0) for cells in columns])
-    least = Cm(0.45) + Cm(0.18) * words.clip(max=16)
+    least = Cm(0.45) + Cm(0.21) * words.clip(max=16)
     wishes = np.array([min(max(map(len, cells[1:]), default=0), 45) for cells in columns])
     wishes = (wishes - words).clip(min=1)
-    widths = least + max(_TEXT_WIDTH - least.sum(), 0) * wishes / wishes.sum()
-    return [Length(int(width)) for width in widths * _TEXT_WIDTH / widths.sum()]
+    widths = least + max(total - least.sum(), 0) * wishes / wishes.sum()
+    return [Length(int(width)) for width in widths * total / widths.sum()]
 
 
 def _rule(table: Table) -> None:

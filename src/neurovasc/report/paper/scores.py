@@ -73,10 +73,7 @@ def calcium_results(result: IcacEvaluation) -> str:
     having, free = int((volumes > 0).sum()), int((volumes == 0).sum())
     sentences = [f"Of {_scans(len(volumes))}, {having:,} had calcium in the reference."]
     if having:
-        sentences.append(
-            f"Pooled over all scans, in percent, recall was {model['Recall, %']}, precision "
-            f"{model['Precision, %']} and F1 {model['F1, %']}."
-        )
+        sentences.append(f"Pooled over all scans, {_pooled(model)}.")
     if free:
         sentences.append(
             f"In the {_scans(free)} without calcium, the false volume in mm³ (mean ± SD) was "
@@ -86,12 +83,13 @@ def calcium_results(result: IcacEvaluation) -> str:
         same = cells["Model on the scans of observer 2"]
         sentences.append(
             f"On the {_scans(int(same['n']))} with a second observer, F1 was "
-            f"{cells['Observer 2']['F1, %']} for that observer and {same['F1, %']} for the model."
+            f"{_percent(cells['Observer 2'], 'F1')} for that observer and {_percent(same, 'F1')} "
+            "for the model."
         )
     if failures := cases.count(FAILED, REJECTED):
         sentences.append(
             f"That leaves out {_scans(failures)} that failed or that quality control rejected. "
-            f"With these, F1 was {cells['Model, with failures']['F1, %']}."
+            f"With these, F1 was {_percent(cells['Model, with failures'], 'F1')}."
         )
     return " ".join(sentences)
 
@@ -99,9 +97,10 @@ def calcium_results(result: IcacEvaluation) -> str:
 def calcium_methods(result: IcacEvaluation, aligned: bool) -> list[str]:
     """Where the masks came from, and how they were scored."""
     grid = "an aligned grid of 0.5 mm" if aligned else "each scan's own grid"
-    rule = ""
-    if with_scan := result.notes["below_130_hu_mm3"].count():
-        rule = f"In the {_scans(with_scan)} at hand, the reference kept only voxels above 130 HU. "
+    cut, rule = result.notes.loc[result.accepted().index, "below_130_hu_mm3"], ""
+    if cut.notna().any():
+        where = "" if cut.notna().all() else ", where the table named the scan"
+        rule = f"References kept only voxels above 130 HU{where}. "
     return [
         _origin(result.cases),
         f"Masks of intracranial carotid artery calcification (ICAC) were compared with the "
@@ -115,13 +114,10 @@ def calcium_methods(result: IcacEvaluation, aligned: bool) -> list[str]:
 def external_results(test: ExternalTest) -> str:
     """Pooled scores on the test scans, without and with smoothing."""
     cells = _cells(test.table_e2())
-    without, smoothed = (
-        f"F1 was {own['F1, %']}, recall {own['Recall, %']} and precision {own['Precision, %']}"
-        for own in (cells[WITHOUT], cells[WITH])
-    )
     return (
-        f"On {_scans(int(cells[WITH]['n']))} kept for the test, in percent, {without} without "
-        f"smoothing. With a sigma of {test.sigma:g} pixels, chosen on other scans, {smoothed}."
+        f"On the {_scans(int(cells[WITH]['n']))} kept for the test, {_pooled(cells[WITHOUT])} "
+        f"without smoothing. With a sigma of {test.sigma:g} pixels, chosen on other scans, "
+        f"{_pooled(cells[WITH])}."
     )
 
 
@@ -161,6 +157,16 @@ def _origin(cases: Cases) -> str:
         "trained on could not be recognised."
     )
     return f"{made or unknown} {cases.describe()}"
+
+
+def _pooled(cells: pd.Series) -> str:
+    recall, precision, f1 = (_percent(cells, name) for name in ("Recall", "Precision", "F1"))
+    return f"recall was {recall}, precision {precision} and F1 {f1}"
+
+
+def _percent(cells: pd.Series, measure: str) -> str:
+    cell = cells[f"{measure}, %"]
+    return f"{cell}%" if cell[:1].isdigit() else "not defined"
 
 
 def _software() -> str:

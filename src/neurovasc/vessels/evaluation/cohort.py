@@ -108,7 +108,7 @@ def evaluate_vessels(cohort: TableLike, decisions: TableLike | None = None) -> V
     """
     cases = Cases(read_cohort(cohort, require=["reference", "prediction"]), decisions)
     scores, uncorrected, subvolumes = {}, {}, []
-    for case, (used, own, resampled) in cases.score(_score_case, "Scoring"):
+    for case, (used, own, resampled) in cases.score(_score_case, "Scoring", side_by_side=True):
         scores[case.index] = used.overall | {"resampled": resampled}
         uncorrected[case.index] = own.overall
         head = {"id": case.row["id"], "status": case.status}
