@@ -46,7 +46,9 @@ def energy(kev):
     ],
 )
 def test_a_conventional_series_is_chosen_before_any_other(tmp_path, tags, spectrum):
-    write_dicom(THICK, tmp_path, 2, KVP=100, **typed(first="DERIVED"))
+    write_dicom(
+        THICK, tmp_path, 2, KVP=100, SeriesDescription="Vue axiale", **typed(first="DERIVED")
+    )
     write_dicom(THIN, tmp_path, 3, **tags)
     source = open_scan(tmp_path).source
     assert (source.series, source.spectrum, source.other_series) == ("2", "conventional", ("3",))

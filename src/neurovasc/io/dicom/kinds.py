@@ -19,7 +19,8 @@ _MATERIAL = re.compile(r"MAT_(SPECIFIC|FRACTIONAL|VALUE_BASED|MODIFIED)|EFF_ATOM
 
 _SPECTRAL_KINDS = {
     "virtual non-contrast": re.compile(
-        r"mat removed|(?<![a-z])(vnc|vue|vni)(?![a-z])|virt\w*\W*(non|unenh|nativ|nc\b)"
+        r"mat removed|(?<![a-z])vnc(?![a-z])|virt\w*\W*(non|unenh|nativ|nc\b)"
+        r"|\bvue\b(?! ?(ax|cor|sag|d[e'u]|os))"  # GE's name for it, and French for a view
     ),
     "material-decomposed": re.compile(
         r"vnca|(?<![a-z])iod(ine)?\b|water ?\(|z.?eff|eff\w*.?z\b|electron.?dens|ca(lcium)?.?supp"
@@ -124,7 +125,7 @@ def spectral_kind(tags: Attributes) -> str | None:
     # Comments are free text, so only an energy in them counts.
     energy = energy or _named_energy(tags.text("ImageComments"))
     found = name_spectral_kind(f"{kind} {name}", energy)
-    if not found and tags.text("MultienergyCTAcquisition") == "YES":
+    if not found and (tags.text("MultienergyCTAcquisition") == "YES"):
         return None if "conventional" in name.lower() else "multi-energy"
     return found
 

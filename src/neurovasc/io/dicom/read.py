@@ -118,7 +118,7 @@ def source_slices(path: Path, series: str | int | None, scan: Image | TimeSeries
     """The slices behind a scan that was read with this ``series``; in 4D, its first time point."""
     study, wanted = select_series(path, series)
     if isinstance(scan, TimeSeries):
-        return order_in_time(path, pick_time_series(path, study, wanted))[0]
+        return list(order_in_time(path, pick_time_series(path, study, wanted))[0])
     return _latest(next(stack for stack in study.stacks if stack.name == scan.source.series))
 
 

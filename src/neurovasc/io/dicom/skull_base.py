@@ -35,7 +35,7 @@ def find_skull_base(path: Path, stack: Stack) -> np.ndarray | None:
             brain_top = None
             continue
         centre = np.median(tissue, axis=0)
-        rows, columns = np.indices(plane.shape, sparse=True)
+        rows, columns = np.arange(plane.shape[0])[:, None], np.arange(plane.shape[1])
         down, across = (rows - centre[0]) * sizes[0], (columns - centre[1]) * sizes[1]
         middle = plane[down**2 + across**2 < _MIDDLE_MM**2]
         height = stack.heights[index]

@@ -62,7 +62,7 @@ def open_nrrd(path: Path) -> VolumeFile:
     skips = any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip"))
     streamed = header["encoding"] in ("raw", "gzip", "gz") and not skips and len(files) < 2
     # pynrrd tells the type of the voxels only by reading some, so it is asked to read none.
-    empty = {key: header[key] for key in ("type", "endian") if key in header}
+    empty: dict[str, Any] = {key: header[key] for key in ("type", "endian") if key in header}
     empty |= {"encoding": "raw" if streamed else "text", "dimension": 1, "sizes": np.zeros(1, int)}
     in_order, dtype = axes == [0, 1, 2], nrrd.read_data(empty, io.BytesIO()).dtype
     if streamed:
