@@ -2,6 +2,7 @@
 
 from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.io import limits
+from neurovasc.io.dicom.storage import MAX_INFLATED_BYTES, MAX_INFLATION
 from neurovasc.manifest.fetch import read_datasets, read_manifest
 
 
@@ -23,6 +24,9 @@ def data_tables() -> dict[str, str]:
         "Voxels in all time points together": f"{limits.MAX_SERIES_VOXELS:,}",
         "Files in one folder or zip": f"{limits.MAX_FILES:,}",
         "Unzipped size of one zip": f"{limits.MAX_UNZIPPED_BYTES / 1e9:g} GB",
+        "Inflated size of a deflated DICOM file": (
+            f"{MAX_INFLATED_BYTES / 1e6:g} MB, or {MAX_INFLATION} times its size if that is more"
+        ),
         "Side of a voxel": "{:g} to {:g} mm".format(*limits.SPACING_MM),
     }
     table = markdown_table(["what", "limit"], rows.items())
