@@ -67,7 +67,7 @@ def inflates_too_far(member: Member) -> bool:
         if DEFLATED.encode() not in file.read(_CHUNK):
             return False
         file.seek(0)
-        read_preamble(file, force=True)
+        read_preamble(cast(BinaryIO, file), force=True)
         read_dataset(cast(BinaryIO, file), False, True, stop_when=lambda tag, *_: tag.group != 2)
         inflater = isal_zlib.decompressobj(-15)
         room = max(MAX_INFLATED_BYTES, MAX_INFLATION * member.size)
