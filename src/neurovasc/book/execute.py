@@ -30,7 +30,7 @@ class _OwnKernel(AsyncKernelManager):
         }
         super().__init__(**options)
 
-    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
         """Ask the kernel to end. Jupyter would interrupt it first, which prints false errors."""
         if now or isinstance(sys.exception(), KeyboardInterrupt):  # a cell is still running
             await super().shutdown_kernel(now, restart)

@@ -211,7 +211,7 @@ def _categories(
         levels[name], references[name] = coding.order_levels(variables[name], codes)
     for entry in spec.reference_levels:
         column, _, level = (part.strip() for part in entry.partition("="))
-        if (name := optional_column(variables, column)) not in levels or not level:
+        if (name := optional_column(variables, column) or "") not in levels or not level:
             raise InputError(
                 f"reference_levels: write {entry!r} as column=level, for a covariate with text or "
                 f"one named in categorical. Those are: {listed(list(levels)) or 'none'}."

@@ -98,7 +98,7 @@ def _in_memory(frame: pd.DataFrame, reading: Reading | None) -> pd.DataFrame:
     codes = {
         name: {cell_text(level): str(code) for code, level in enumerate(cells.cat.categories)}
         for name, cells in frame.select_dtypes("category").items()
-        if not pd.api.types.is_numeric_dtype(cells.cat.categories) and cells.cat.ordered
+        if cells.cat.ordered and not any(map(numerals.readings, map(str, cells.cat.categories)))
     }
     table.attrs = {"source": TableSource(codes=codes, reading=reading)}
     return table
@@ -192,7 +192,8 @@ def _summaries(table: pd.DataFrame, name: str, mark: str) -> list[int]:
     }
     if not {"sum", "mean", "median"} & set(kinds.values()):
         return []  # SD and Max are people, too
-    ids, found = optional_column(table, "id"), []
+    ids = optional_column(table, "id")
+    found: list[int] = []
     for line, kind in kinds.items():
         own = table.loc[line][lambda row: ~row.str.casefold().isin(MISSING)].iloc[1:]
         if not all(map(numerals.readings, own)):
