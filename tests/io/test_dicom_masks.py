@@ -292,5 +292,6 @@ def test_evaluations_and_inspect_take_dicom_masks(tmp_path, capsys, with_scan):
     for index, row in nv.read_cohort(tmp_path / "cohort.csv").iterrows():
         reference = Case(index, row, "ok").read("reference")
         assert nv.score_vessels(reference, found).overall["dice"] == 1
+        assert nv.score_vessels(row["reference"], found).overall["dice"] == 1
     main(["inspect", str(tmp_path / "cohort.csv")])
     assert "reference:" not in capsys.readouterr().out
