@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from html import escape
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_bool, is_number
@@ -82,7 +83,7 @@ def _column(name: str, values: pd.Series) -> pd.Series:
     elif _ONE_DECIMAL.fullmatch(name):
         decimals = min(decimals, 1)
 
-    def text(value: object) -> str:
+    def text(value: Any) -> str:
         if pd.isna(value) is True:
             return ""
         if is_bool(value):

@@ -164,8 +164,8 @@ def _prepare(
     if voxel_digest(scan) in {seen for each in models for seen in each.scans_seen}:
         raise TrainedOnError
     drawn = circled_calcium(case.read("reference"), scan)
-    facts = scans[case.index] = {"aligned": False}
     check_spectrum(scan.source, model)
+    facts = scans[case.index] = {"aligned": False}
     try:
         alignment = align_scan(reorient(scan), model.reference, model.settings.alignment)
     except RefusedError as error:

@@ -24,7 +24,7 @@ def forest_plot(words: RiskWords) -> Figure:
     ends = ratios[["hazard_ratio", "low", "high"]].to_numpy(float)
     drawn = np.append(ends[(ends > 1e-3) & (ends < 1e3)], 1)
     left, right = drawn.min() / 1.15, drawn.max() * 1.15
-    beside = {"transform": ax.get_yaxis_transform(), "va": "center", "parse_math": False}
+    beside: dict = {"transform": ax.get_yaxis_transform(), "va": "center", "parse_math": False}
     y, keys = 0.0, {}
     for measure, part in ratios.groupby("measure", sort=False):
         title = wrap(words.labels(measure), 2.3)

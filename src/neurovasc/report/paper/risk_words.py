@@ -53,7 +53,7 @@ class RiskWords:
         """Round times from zero through the follow-up."""
         end = self.risk.data.follow_up.duration.max()
         steps = [1, 1.2, 2, 2.4, 3, 6, 10] if self.time_unit == "months" else [1, 2, 5, 10]
-        ticks = MaxNLocator(7, steps=steps).tick_values(0, end)
+        ticks = np.array(MaxNLocator(8, steps=steps).tick_values(0, end))
         ticks = ticks[(ticks >= 0) & (ticks <= end)].round(9)
         if end == self.risk.spec.max_duration:  # the time that the user asked about
             ticks = np.append(ticks[ticks < 0.93 * end], end)
