@@ -72,13 +72,15 @@ class Flow:
 def measure_flow(tree: Tree, scan: PreparedScan) -> Flow:
     """Time and label the vessel voxels of ``scan``, and sum them up."""
     series = scan.series
-    unit = "time_points" if series.times is None else "s"
-    times = np.arange(series.count) if series.times is None else np.array(series.times)
-    times = (times - times[0]).astype(float)
+    # An export may stamp several time points with one time, which is then of no use.
+    in_seconds = series.times is not None and bool(np.all(np.diff(series.times) > 0))
+    unit = "s" if in_seconds else "time_points"
+    times = np.array(series.times if in_seconds else range(series.count), float)
+    times -= times[0]
     timed = [f"{name}_{unit}" for name in (*_DELAYS, *_CURVES)]
     values: dict[str, Any] = dict.fromkeys([*_VOLUMES, *timed, *_PLACES])
     table = pd.DataFrame({"time_point": np.arange(series.count)})
-    table = table.assign(time_s=series.times and times, artery_hu=np.nan, vein_hu=np.nan)
+    table = table.assign(time_s=times if in_seconds else np.nan, artery_hu=np.nan, vein_hu=np.nan)
     if not len(tree.voxels):
         values |= dict.fromkeys(_VOLUMES, 0.0)
         return Flow(np.zeros(0, np.uint8), np.zeros(0), values, table)
@@ -122,7 +124,7 @@ def measure_flow(tree: Tree, scan: PreparedScan) -> Flow:
         _NO_VEIN: covered and not vein,
         _ONE_SIDED: not midline,
         _BARE_SIDE: covered and midline and values[f"delay_difference_{unit}"] is None,
-        _NO_TIMES: series.times is None,
+        _NO_TIMES: not in_seconds,
     }
     said = tuple(note for note, holds in notes.items() if holds)
     peaks = np.where((peaks > 0) & (peaks < times[-1]), peaks, 0)

@@ -1,6 +1,7 @@
 """From a 4D scan to what the forest needs, for training and segmenting alike."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from neurovasc.registration.interpolate import sample_points
 from neurovasc.vessels.features.paper import cavity_distance
 from neurovasc.vessels.model import Atlases
 from neurovasc.vessels.steps.cavity import find_cavity
-from neurovasc.vessels.steps.temporal import TemporalImages, temporal_images
+from neurovasc.vessels.steps.temporal import TemporalImages, load_axial, temporal_images
 
 #: The least peak enhancement that counts as a contrast passage.
 MIN_ENHANCEMENT_HU = 10.0
@@ -56,10 +57,15 @@ class PreparedScan:
 
 def prepare_scan(series: TimeSeries, atlases: Atlases, cavity: Image | None = None) -> PreparedScan:
     """Correct the motion, find the cavity unless given, and refuse a scan without contrast."""
-    images = temporal_images(series)
+    t0 = load_axial(series, 0)
     if cavity is None:
-        distance = _find_distance(images.t0, atlases)
+        # The search keeps only one core busy, and needs no more than the first time point.
+        with ThreadPoolExecutor(1) as beside:
+            search = beside.submit(_find_distance, t0, atlases)
+            images = temporal_images(series, t0)
+        distance = search.result()
     else:
+        images = temporal_images(series, t0)
         distance = cavity_distance(put_right(cavity, series.grid), images.t0.grid)
     enhancement = enhancement_curve(images, distance)
     if enhancement.max() < MIN_ENHANCEMENT_HU:

@@ -70,10 +70,11 @@ def load_axial(series: TimeSeries, index: int) -> Image:
     return image.with_array(np.require(image.array, kind, "C"))
 
 
-def temporal_images(series: TimeSeries) -> TemporalImages:
+def temporal_images(series: TimeSeries, t0: Image | None = None) -> TemporalImages:
     """Correct the motion and compute WTA and WTV on the scan's voxels, in axial order.
 
     At most three time points are in memory. Unknown exposures and severe motion are refused.
+    ``t0``, from ``load_axial``, saves loading the first time point again.
     """
     if series.count < MIN_TIME_POINTS:
         raise RefusedError(
@@ -82,7 +83,7 @@ def temporal_images(series: TimeSeries) -> TemporalImages:
         )
     weights = exposure_weights(series)
     load = partial(load_axial, series)
-    t0 = load(0)
+    t0 = t0 or load(0)
     shape = t0.grid.shape
     mean, squares = np.empty(shape, np.float32), np.zeros(shape, np.float32)
     map_slabs(lambda slab: _start(t0.array[slab], mean[slab]), shape[0])

@@ -27,7 +27,8 @@ def starting_point(
     base = VesselModel.load(model)
     heads = base.atlases if atlases is None else read_atlases(atlases)
     if not preset:
-        return VesselSettings().joining(base.settings), base, heads
+        # Without these bounds, 50 whole scans of the paper's size take hours.
+        return VesselSettings(tree_samples=200_000, folds=10).joining(base.settings), base, heads
     return VesselSettings.preset(preset) if isinstance(preset, str) else preset, None, heads
 
 
