@@ -19,6 +19,7 @@ from neurovasc.tables.survival import FollowUp, SurvivalData, SurvivalSpec
 
 #: In the test of proportional hazards: the measure's own terms, and all terms together.
 THE_MEASURE, ALL_TERMS = "(the measure)", "(all terms)"
+_FEWEST_FOR_BOOTSTRAP = 10  # events; resamples of fewer hardly differ in who has one
 _FORMS = {
     "presence": "by presence",
     "per_sd": "per SD",
@@ -157,7 +158,7 @@ class RiskAnalysis:
         variables = self.data.coding.set_index("term")["covariate"]
         rows = []
         for fit in self.fits:
-            names = [*variables[fit.adjustment.follow_up.covariates.columns]]
+            names = [variables[term] for term in fit.adjustment.follow_up.covariates]
             names += [THE_MEASURE] * len(fit.estimates)
             tests = fit.cox.proportional_hazards(names, [ALL_TERMS] * len(names))
             rows += [fit.key | {"variable": name, "p": p} for name, p in tests.items()]
@@ -183,7 +184,12 @@ class RiskAnalysis:
             for (name, form), reason in self.skipped.items()
         ]
         events, terms = self.data.follow_up.event.sum(), max(len(f.cox.terms) for f in self.fits)
-        if events < 5 * terms:
+        if events < _FEWEST_FOR_BOOTSTRAP:
+            notes.append(
+                f"With so few events ({events}), the hazard ratios are unstable, and the bootstrap "
+                "cannot be trusted. Use Wald's intervals and P, which hazard_ratios.csv has too."
+            )
+        elif events < 5 * terms:
             notes.append(
                 f"With {events} events for up to {terms} terms, the hazard ratios are unstable "
                 "and biased away from 1. Consider fewer covariates."

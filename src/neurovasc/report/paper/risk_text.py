@@ -26,9 +26,10 @@ def results(words: RiskWords, curves: pd.DataFrame, concordance: pd.DataFrame) -
     if words.time_unit:
         span += f" ({follow_up.duration.sum() / PER_YEAR[words.time_unit]:,.0f} person-years)"
     first = (
-        f"During {span}, {follow_up.event.sum():,} of {len(follow_up):,} participants had the "
-        f"event ({words.labels.inline(risk.spec.event)})"
+        f"During {span}, {follow_up.event.sum():,} of {len(follow_up):,} participants had the event"
     )
+    if (name := words.labels.inline(risk.spec.event)) not in ("event", "status", "outcome"):
+        first += f" ({name})"
     if follow_up.competing is not None:
         first += f", and {follow_up.competing.sum():,} had a competing event first"
     last = risk.adjustments[-1]
