@@ -91,6 +91,7 @@ def segment_vessels(
     mask = images.t0.with_array(postprocess(found.mask, images.valid, model.settings))
     voxels = slab_voxels(mask.array, slice(0, None))
     tree = Tree(mask.grid, voxels, candidates.curves(voxels), scan.distance_at(voxels))
+    del candidates  # their curves and maps are a few hundred megabytes
     flow = measure_flow(tree, scan)
 
     def as_scanned(upright: Image) -> Image:

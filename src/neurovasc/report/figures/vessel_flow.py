@@ -32,7 +32,7 @@ def timing_figure(curves: pd.DataFrame, tree: TreePoints) -> Figure:
 
 def tree_figure(tree: TreePoints, by: str, kind: int | None = None) -> Figure:
     """Three projections, coloured ``by`` ``"kind"`` or ``"time"``, of one ``kind`` or of all."""
-    figure, axes = plt.subplots(1, 3, figsize=(10, 4.2 if by == "time" else 3.6))
+    figure, axes = plt.subplots(1, 3, figsize=(10, 4.6 if by == "time" else 3.6))
     for ax, plane in zip(axes, PLANES, strict=True):
         ax.imshow(tree.projection(plane, by, kind), interpolation="nearest")
         ax.set_title(plane.title())

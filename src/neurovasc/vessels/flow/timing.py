@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
+from neurovasc.vessels.features.curves import in_blocks
 from neurovasc.vessels.flow.tree import Tree
 
 #: A reference curve is the mean of the brightest voxels within this distance of its place.
@@ -69,9 +70,13 @@ def brightest_curve(tree: Tree, times: np.ndarray, among: np.ndarray) -> Curve |
 
 def first_and_last_curves(tree: Tree, times: np.ndarray) -> tuple[Curve, Curve | None]:
     """The curve of a large vessel that fills first, and of one that fills clearly later."""
-    rises = tree.smooth_curves - tree.smooth_curves.min(axis=1, keepdims=True)
-    top = np.maximum(rises - 0.6 * rises.max(axis=1, keepdims=True), 0) + np.float32(1e-6)
-    when = top @ times.astype(np.float32) / top.sum(axis=1)
+
+    def rough_peak_time(curves: np.ndarray) -> np.ndarray:
+        rises = curves - curves.min(axis=0)
+        top = np.maximum(rises - 0.6 * rises.max(axis=0), 0) + np.float32(1e-6)
+        return times.astype(np.float32) @ top / top.sum(axis=0)
+
+    when = in_blocks(rough_peak_time, tree.smooth_curves.T)
     counted = when[tree.inside] if tree.inside.any() else when
     artery = brightest_curve(tree, times, when <= np.quantile(counted, 0.1))
     assert artery is not None

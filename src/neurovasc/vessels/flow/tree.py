@@ -55,7 +55,10 @@ class Tree:
         joined = sparse.coo_array((np.ones(len(first), "f4"), (first, second)), (count, count))
         own = np.ascontiguousarray(self.curves.T, np.float32)
         neighbours = np.bincount(np.r_[first, second], minlength=count).astype(np.float32)
-        return (own + joined @ own + joined.T @ own) / (1 + neighbours[:, None])
+        total = joined @ own
+        total += own
+        total += joined.T @ own
+        return np.divide(total, 1 + neighbours[:, None], out=total)
 
     def cells(self, side_mm: float) -> np.ndarray:
         """For each voxel, the number of the cube of about this size in which it lies."""
