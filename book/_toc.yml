@@ -10,6 +10,7 @@ parts:
       - file: notebooks/vessels_method
       - file: notebooks/vessels_train
       - file: notebooks/vessels_apply
+      - file: notebooks/vessels_stroke
       - file: notebooks/vessels_evaluate
       - file: notebooks/vessels_observers
       - file: book/vessels_pitfalls
