@@ -93,6 +93,7 @@ class Document:
         scale = min(1, _TEXT_WIDTH / width, _TALLEST_FIGURE / height)
         paragraph = self.paragraph("")
         paragraph.paragraph_format.keep_with_next = True
+        paragraph.paragraph_format.space_before = Pt(14)
         picture = paragraph.add_run().add_picture(str(png), width=int(width * scale))
         picture._inline.docPr.set("descr", alt)
         self._caption("Figure", caption)

@@ -85,8 +85,15 @@ def incidence_table(words: RiskWords, curves: pd.DataFrame) -> pd.DataFrame:
 
 
 def landmarks(words: RiskWords, curves: pd.DataFrame) -> np.ndarray:
-    """Up to three round times. At the last of them every group still has someone at risk."""
-    end = curves.groupby(["measure", "group"])["time"].max().min()
+    """Up to three round times. At the last, a tenth of every group is still at risk.
+
+    If follow-up was cut at a duration that every group reaches, the last is that.
+    """
+    keys = ["measure", "group"]
+    end = curves.groupby(keys)["time"].max().min()
+    if end != words.risk.spec.max_duration:
+        steady = curves["at_risk"] >= curves.groupby(keys)["at_risk"].transform("max") / 10
+        end = curves[steady].groupby(keys)["time"].max().min()
     times = words.times[(words.times > 0) & (words.times <= end)]
     return times[:: -((len(times) + 2) // 3)][::-1] if len(times) else np.array([end])
 
