@@ -30,10 +30,10 @@ FIELD_MM = (144, 195, 155)
 #: By slice thickness: the pixel size, and the noise in HU at 100 mAs. The first is the paper's.
 PROTOCOLS = {0.5: (0.43, 18), 1.0: (0.7, 14), 2.5: (0.8, 10), 5.0: (0.8, 8)}
 #: The slice thickness for each test tree, and for each simulated patient.
-REAL = [0.5] * 4 + [1.0] * 6 + [2.5] * 5 + [5.0] * 5
-SIMULATED = [1.0] * 2 + [2.5] * 2 + [5.0] * 2
+REAL = [0.5] * 3 + [1.0] * 7 + [2.5] * 5 + [5.0] * 5
+SIMULATED = [1.0] * 2 + [2.5, 5.0]
 #: The trees that are scanned again with a late territory; and with a moving jaw, in heads with one.
-OCCLUDED = TEST[4:10]
+OCCLUDED = TEST[4:9]
 JAW_HEADS = ("cerr_head_neck", "onkodicom_rt01", "visible_human_female", "pcir_77654033")
 JAWS = list(zip(TEST[10:], JAW_HEADS, strict=False))
 LATE_S, JAW_MM = (6.0, 12.0), 6.0
@@ -134,7 +134,7 @@ def measure(model):
         for tree in OCCLUDED:
             scores = score_collaterals(real_case(tree, protocol, flow), model)
             yield "collaterals", {"case": tree, "trees": "real", "late_s": late_s} | scores
-        for seed in range(950_000, 950_003):
+        for seed in range(950_000, 950_002):
             case = simulate_vessels(seed, protocol, ["occlusion"], late_flow=flow)
             scores = score_collaterals(case, model)
             yield "collaterals", {"case": seed, "trees": "simulated", "late_s": late_s} | scores

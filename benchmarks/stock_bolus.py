@@ -1,14 +1,22 @@
 """The features of the contrast bolus on NumPy and SciPy, for stock_vessels.py.
 
-Choosing the bolus's shapes and the full vessel is plain NumPy in neurovasc too, and is shared.
+Choosing the bolus's shapes and the full vessel, and mapping the territories, are plain NumPy in
+neurovasc too, and are shared.
 """
 
 import numpy as np
 from scipy import ndimage
 
 from neurovasc.image import Image
-from neurovasc.vessels.features.bolus import FULL, REACH_MM, blood_shares, find_shapes
-from neurovasc.vessels.features.curves import CurveFits
+from neurovasc.vessels.features.bolus import (
+    FULL,
+    REACH_MM,
+    add_territories,
+    blood_shares,
+    find_shapes,
+)
+from neurovasc.vessels.features.columns import TERRITORY_FEATURES
+from neurovasc.vessels.features.curves import CurveFits, with_late_shapes
 
 
 def fit(curves, voxels, edges, shapes, weights, matrices, noise):
@@ -36,7 +44,7 @@ def fit(curves, voxels, edges, shapes, weights, matrices, noise):
 
 
 def bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid):
-    """The candidates that are left, which of ``chosen`` they are, and their features."""
+    """The candidates that are left, which of ``chosen`` they are, their features and curves."""
     voxels, cross = np.argwhere(chosen), ndimage.generate_binary_structure(3, 1)
     curves = np.rint(
         [
@@ -46,6 +54,7 @@ def bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     )
     edges = ndimage.morphological_gradient(t0, footprint=cross, mode="nearest")[chosen]
     shapes = find_shapes(curves, edges, depth, noise, Image(t0, grid), np.zeros(len(curves)))
+    shapes = with_late_shapes(shapes)
     parts = np.array_split(np.arange(len(voxels)), 1 + len(voxels) // 20_000)
     fits = [fit(curves[:, p], voxels[p], edges[p], shapes, weights, matrices, noise) for p in parts]
     fits = CurveFits(*np.concatenate(fits).T)
@@ -64,4 +73,8 @@ def bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid):
     shares = np.c_[top, 3 * own - 2 * mean((1, 3, 3)), 2 * own - mean((3, 1, 1))] / FULL
     of_phase = shares * (found.own["blood_of_phase"] / found.own["blood"])[:, None]
     sides = np.broadcast_to([grid.spacing[0], grid.spacing[1:].max()], (len(own), 2))
-    return left, left[chosen], np.c_[*found.own.values(), ratios, shares, of_phase, sides]
+    territories = add_territories(found, voxels, curves, depth, grid).territories
+    known = found.own | {"wide_peak": top / FULL}
+    around = territories.features(np.argwhere(left), found.curves / found.full_peak, known)
+    features = np.c_[*found.own.values(), ratios, shares, of_phase, sides]
+    return left, left[chosen], np.c_[features, *map(around.get, TERRITORY_FEATURES)], found.curves

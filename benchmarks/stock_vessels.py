@@ -2,8 +2,8 @@
 
 SimpleITK registers (on a sample, in a pyramid) and postprocesses, scikit-image's rank filters give
 the histogram features, SciPy the Hessian, NumPy fits the contrast curves, and scikit-learn applies
-the same trees. Every step uses all cores where its library can. The cavity and the report are
-neurovasc's own on both sides.
+the same trees. Every step uses all cores where its library can. The cavity, the arteries and veins
+with their timing, and the report are neurovasc's own on both sides.
 """
 
 import json
@@ -13,6 +13,7 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import nibabel
 import numpy as np
@@ -27,8 +28,12 @@ from stock_bolus import bolus
 from neurovasc.image import PADDING, Image, Segmentation
 from neurovasc.io.scan import read_time_series
 from neurovasc.report.pages.scan import write_scan_report
+from neurovasc.vessels.features.bolus import SOFT_HU
 from neurovasc.vessels.features.columns import feature_names, forest_input
 from neurovasc.vessels.features.paper import cavity_distance
+from neurovasc.vessels.features.territory import FAINT
+from neurovasc.vessels.flow.measure import measure_flow
+from neurovasc.vessels.flow.tree import Tree as VesselTree
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.steps.cavity import find_cavity
 
@@ -142,6 +147,14 @@ def to_sklearn(forest, features):
     return classifier
 
 
+def flow_of(series, mask, curves, depth, distance, noise):
+    """Arteries, veins and timing, less the search of the whole brain for a late start."""
+    probes = SimpleNamespace(probes=np.empty((0, 3)), curves=curves[:, :0], noise=noise)
+    enhancement = np.zeros(series.count)
+    scan = SimpleNamespace(series=series, distance=distance, images=probes, enhancement=enhancement)
+    return measure_flow(VesselTree(series.grid, np.argwhere(mask), curves, depth), scan)
+
+
 def main(scan, model_folder, output):
     warnings.simplefilter("ignore")
     clock = {"start": time.perf_counter()}
@@ -151,14 +164,21 @@ def main(scan, model_folder, output):
     clock["motion and moments"] = time.perf_counter()
     noise = float(np.median(wtv[valid & (np.abs(wta - 50) < 50)]))
     threshold = wtv[valid].mean() + settings.candidate_sd * wtv[valid].std()
-    chosen = wtv > min(threshold, settings.candidate_noise * noise)
+    threshold = min(threshold, settings.candidate_noise * noise)
     distance = cavity_distance(find_cavity(Image(t0, grid), model.atlases), grid)
-    at = distance.grid.to_indices(grid.to_points(np.argwhere(chosen)))
-    depth = ndimage.map_coordinates(distance.array, at.T, order=1, mode="nearest")
+
+    def depth_of(voxels):
+        at = distance.grid.to_indices(grid.to_points(np.argwhere(voxels)))
+        return ndimage.map_coordinates(distance.array, at.T, order=1, mode="nearest")
+
+    chosen, seeds = wtv > threshold, (wtv > threshold) & (t0 < SOFT_HU)
+    seeds[seeds] = depth_of(seeds) < 0
+    chosen |= ndimage.binary_dilation(seeds, mask=wtv > FAINT * threshold)
+    depth = depth_of(chosen)
     clock["cavity"] = time.perf_counter()
     file, weights = nibabel.load(scan), exposures / exposures.sum()
     volumes = (np.asarray(file.dataobj[..., index]).T for index in range(series.count))
-    chosen, kept, more = bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid)
+    chosen, kept, more, curves = bolus(volumes, matrices, weights, t0, chosen, depth, noise, grid)
     clock["contrast curves"] = time.perf_counter()
     columns = [wta[chosen], wtv[chosen], t0[chosen], *histograms(wtv, valid, chosen), depth[kept]]
     clock["histograms"] = time.perf_counter()
@@ -166,7 +186,12 @@ def main(scan, model_folder, output):
     clock["Hessian"] = time.perf_counter()
     classifier = to_sklearn(model.forest, len(feature_names(settings)))
     probability = classifier.predict_proba(forest_input(features, settings))
-    chosen[chosen] = probability[:, 1] > model.threshold
+    candidates = chosen.copy()
+    vessel = probability[:, 1] > model.threshold
+    chosen[candidates] = vessel
+    parts = ndimage.label(chosen, np.ones((3, 3, 3)))[0][chosen]
+    sure = np.bincount(parts, probability[vessel, 1] - settings.sure_outside) > 0
+    chosen[chosen] = (sure | (np.bincount(parts, depth[kept][vessel] < -2) > 0))[parts]
     clock["forest"] = time.perf_counter()
     fewest = int(np.ceil(model.settings.smallest_component_mm3 / grid.voxel_volume))
     mask = (
@@ -177,10 +202,20 @@ def main(scan, model_folder, output):
         mask = sitk.VotingBinaryIterativeHoleFilling(mask, [1, 1, 1], settings.filling_iterations)
     mask = mask & Image(valid, grid).to_sitk()
     clock["postprocessing"] = time.perf_counter()
-    output.mkdir(parents=True)
-    sitk.WriteImage(mask, output / "mask.nii.gz")
     found = Image(sitk.GetArrayFromImage(mask) > 0, grid)
-    result = Segmentation(found, Image(wtv, grid), (0, 150), {"volume_mm3": found.volume})
+    vessel = found.array[candidates]
+    flow = flow_of(series, found.array, curves[:, vessel], depth[kept][vessel], distance, noise)
+    maps = {}
+    for name, values in {"labels": flow.kinds, "time_to_peak": flow.peaks.astype("f4")}.items():
+        maps[name] = found.with_array(np.zeros(grid.shape, values.dtype))
+        maps[name].array[found.array] = values
+    clock["arteries, veins and timing"] = time.perf_counter()
+    output.mkdir(parents=True)
+    for name, image in {"mask": found, **maps}.items():
+        sitk.WriteImage(image.to_sitk(), output / f"{name}.nii.gz", compressionLevel=1)
+    flow.curves.to_csv(output / "curves.csv")
+    values, tables = {"volume_mm3": found.volume, **flow.values}, {"curves": flow.curves}
+    result = Segmentation(found, Image(wtv, grid), (0, 150), values, images=maps, tables=tables)
     write_scan_report(output, result, "Cerebral vessels", {})
     clock["mask and report"] = time.perf_counter()
     stages = dict(zip(list(clock)[1:], np.diff(list(clock.values())).tolist(), strict=True))

@@ -11,7 +11,9 @@ from neurovasc.metrics.overlap import dice
 from neurovasc.pretrained.shipped import shipped_model
 from neurovasc.resources import read_measured
 from neurovasc.simulate.head.model import make_head
+from neurovasc.simulate.vessels.contrast import LateFlow
 from neurovasc.simulate.vessels.patients import simulate_vessels
+from neurovasc.simulate.vessels.perfusion import PerfusionProtocol
 from neurovasc.vessels.features.columns import feature_names
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.segment import segment_vessels
@@ -31,6 +33,29 @@ def test_a_coil_and_its_streaks_are_no_vessel():
     coil = case.series.load(0) > 4000
     assert coil.sum() > 30 and found.mask.array[coil].mean() < 0.05
     assert dice(case.reference.array, found.mask.array) > 0.8
+
+
+def test_a_territory_that_fills_late_at_half_strength_is_found():
+    protocol = replace(SMALL, shape=(36, 70, 150), centre=(0, 8, 22))
+    case = simulate_vessels(
+        3,
+        protocol,
+        ["occlusion"],
+        branches=40,
+        calibre=1.3,
+        peak_hu=350,
+        late_flow=LateFlow(8, 0.5),
+    )
+    found = segment_vessels(case.series, None, case.cavity)
+    assert case.late.volume > 100 and found.mask.array[case.late.array].mean() > 0.75
+
+
+def test_a_jaw_that_moves_gets_a_note_and_adds_no_vessel():
+    protocol = PerfusionProtocol((52, 110, 110), (0, -15, -28), 1.1, 1.25, motion_mm=0.5)
+    cases = [simulate_vessels(2, replace(protocol, jaw_mm=mm), (), branches=20) for mm in (1e-6, 6)]
+    still, moving = (segment_vessels(case.series, None, case.cavity) for case in cases)
+    assert moving.mask.volume == pytest.approx(still.mask.volume, rel=0.05)
+    assert "jaw or" in str(moving.notes) and "jaw or" not in str(still.notes)
 
 
 @pytest.mark.parametrize("kept", [range(9), range(0, 19, 3)])

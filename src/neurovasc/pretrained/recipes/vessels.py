@@ -7,7 +7,7 @@ Each scan is a piece of a head, since variety teaches more than size does.
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +16,26 @@ from neurovasc.errors import InputError
 from neurovasc.parallel import parallel_map, require_all
 from neurovasc.resources import MODELS
 from neurovasc.simulate.head.model import make_atlases
+from neurovasc.simulate.vessels.contrast import LateFlow
 from neurovasc.simulate.vessels.patients import simulate_vessels
-from neurovasc.simulate.vessels.perfusion import PAPER_EXPOSURES, PAPER_TIMES, PerfusionProtocol
+from neurovasc.simulate.vessels.perfusion import (
+    PAPER_EXPOSURES,
+    PAPER_TIMES,
+    PerfusionProtocol,
+    VesselPatient,
+)
 from neurovasc.vessels.model import VesselModel
 from neurovasc.vessels.settings import VesselSettings
-from neurovasc.vessels.steps.prepare import prepare_scan
+from neurovasc.vessels.steps.candidates import find_candidates
+from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
 from neurovasc.vessels.training.samples import ScanSamples, sample_scan
 from neurovasc.vessels.training.train import RESEARCH_ONLY, train_on_samples
 
 SETTINGS = VesselSettings(
     candidate_noise=1.6,
     bolus_features=True,
-    trees=64,
+    territory_features=True,
+    trees=32,
     leaf_samples=8,
     split_features=7,
     tree_samples=200_000,
@@ -37,14 +45,21 @@ SETTINGS = VesselSettings(
     fold_trees=12,
     miss_cost=2.5,
     thick_mm=2.0,
-    thick_miss_cost=1.5,
+    thick_miss_cost=1.25,
+    sure_outside=0.7,
     filling_iterations=0,
     thickest_mm=5.0,
     max_across_mm=1.5,
 )
-SCANS, SAMPLES_PER_SCAN, ATLASES = 560, 4000, 3
+SCANS, SAMPLES_PER_SCAN, ATLASES = 320, 6000, 3
+#: A missed voxel of a vessel that fills late counts as this many others. A faint collateral looks
+#: much like a vein too thin to count, and it is better to take both than to lose both.
+LATE_WEIGHT = 12
 # The operating point is chosen on this many candidates of each scan.
 _CANDIDATES_PER_SCAN = 6000
+#: Where the pieces lie, in turn. Left to chance, few would show a territory that fills late, a
+#: jaw that moves, or the streaks of a clip and a coil.
+PLACES = (*["anywhere", "territory"] * 3, "jaw", "metal")
 #: Patients' seeds start here, far from those of simulated cohorts and of the benchmarks.
 FIRST_SEED = 2**32
 
@@ -53,6 +68,10 @@ LIMITS = [
     "The model was trained on simulated scans alone, and has never seen a real 4D CT.",
     "It has not been compared with clinical annotations.",
     "Vessels thinner than a voxel are missed. In thick slices that is most of them.",
+    "Faint vessels that fill late are sought out, so thin ones are drawn a little too wide. Under "
+    "a weak bolus the thinnest collaterals are still missed.",
+    "Collaterals are told from veins by comparing the hemispheres. Near the midline, or if both "
+    "sides are occluded, they are likely to be labelled vein.",
     "A vessel's width is judged against the brightest vessels in view. In thick slices that hold "
     "no large vessel, the mask is too wide.",
     "Tissue that enhances strongly, such as a tumour, can be taken for vessel. So can part of a "
@@ -86,18 +105,18 @@ def draw_protocol(rng: np.random.Generator, thickness: float | None = None) -> P
         noise=rng.uniform(5, 36) / max(thickness / 0.7, 1) ** 0.4,
         air_noise=rng.uniform(0.4, 1),
         motion_mm=0.0 if rng.random() < 0.2 else rng.lognormal(0, 0.8),
-        jaw_mm=rng.uniform(0, 3),
+        jaw_mm=rng.uniform(0, 4),
         tremor_mm=rng.uniform(0, 1.2) if rng.random() < 0.3 else 0.0,
         smeared=bool(rng.random() < 0.5),
     )
 
 
 def simulate_samples(
-    variants: Sequence[VesselSettings], seed: int, metal: bool = False
+    variants: Sequence[VesselSettings], seed: int, place: str = "anywhere"
 ) -> list[ScanSamples]:
     """One piece of one patient, sampled under each of the settings; none if it is refused.
 
-    With ``metal``, the piece lies round a clip and a coil, whose streaks few others show.
+    ``place`` is one of ``PLACES``.
     """
     rng = np.random.default_rng([seed, 5])
     protocol = draw_protocol(rng)
@@ -110,17 +129,27 @@ def simulate_samples(
         18 + rng.uniform(-free, free) * 1.1,
         rng.triangular(-50, 5, 95),
     )
-    if metal:
-        side, centre = min(side, round(85 / protocol.pixel)), (0, 8, 12)
+    findings: tuple[str, ...] | None = None
+    if place == "metal":
+        side, centre, findings = min(side, round(85 / protocol.pixel)), (0, 8, 12), ("clip", "coil")
+    elif place == "jaw":
+        centre = (centre[0], centre[1] / 2 - 30, rng.uniform(-48, -5))
+        protocol = replace(protocol, jaw_mm=rng.uniform(2, 9))
+    elif place == "territory":
+        centre, findings = (centre[0], centre[1], rng.triangular(-5, 25, 80)), ("occlusion",)
+    delay = rng.uniform(2, 15)
+    late_flow = LateFlow(delay, rng.uniform(0.33, 0.85), delay * rng.uniform(0, 0.45))
     protocol = replace(protocol, shape=(slices, side, side), centre=centre)
     case = simulate_vessels(
         seed,
         protocol,
-        ("clip", "coil") if metal else None,
+        findings,
         branches=int(rng.integers(10, 350)),
         calibre=rng.uniform(0.9, 1.6),
         peak_hu=rng.uniform(140, 580),
         vein_share=float(np.clip(rng.lognormal(0, 0.32), 0.45, 2.4)),
+        late_flow=late_flow,
+        territory_mm=rng.uniform(25, 65) if place == "territory" and rng.random() < 0.7 else 0,
         misplace_mm=rng.choice([0, 5, 15], p=(0.45, 0.25, 0.3)),
         hollow=1.0 if rng.random() < 0.7 else rng.uniform(0, 0.6),
     )
@@ -134,23 +163,37 @@ def simulate_samples(
             "candidate_sd": rng.uniform(0.6, 1.5),
             "sample_share": SAMPLES_PER_SCAN / 2 / vessels,
         }
-        sample = partial(sample_scan, f"seed{seed}", scan, case.reference, scan.images.valid)
-        return [
-            sample(settings.model_copy(update=varied), seed, _CANDIDATES_PER_SCAN)
-            for settings in variants
-        ]
+        return [_sample(case, scan, each.model_copy(update=varied), seed) for each in variants]
     except InputError:
         return []
+
+
+def _sample(
+    case: VesselPatient, scan: PreparedScan, settings: VesselSettings, seed: int
+) -> ScanSamples:
+    """The usual samples, and more of the vessels that fill late, so that missing one costs more."""
+    found, region = find_candidates(scan, settings), scan.images.valid
+    usual = sample_scan(
+        f"seed{seed}", scan, case.reference, region, settings, seed, _CANDIDATES_PER_SCAN, found
+    )
+    candidates = found.mask()
+    late = np.random.default_rng(seed).permutation(np.flatnonzero(case.late.array & candidates))
+    count = round((LATE_WEIGHT - 1) * len(late) * len(usual.labels) / candidates.sum())
+    drawn = np.resize(late, min(count, SAMPLES_PER_SCAN))
+    chosen = np.zeros(candidates.shape, bool)
+    chosen.ravel()[drawn] = True
+    more = found.features(chosen)[np.searchsorted(np.unique(drawn), drawn)]
+    features, labels = np.r_[usual.features, more], np.r_[usual.labels, np.ones(len(more), bool)]
+    return replace(usual, features=features, labels=labels)
 
 
 def train_shipped(seed: int = 0, scans: int = SCANS) -> VesselModel:
     """Simulate the patients and train the forest."""
     first = FIRST_SEED + seed * 100_000
     seeds = range(first, first + scans)
-    with_metal = seeds[scans - scans // 7 :]
 
     def sample(patient: int) -> list[ScanSamples]:
-        return simulate_samples([SETTINGS], patient, metal=patient in with_metal)
+        return simulate_samples([SETTINGS], patient, PLACES[patient % len(PLACES)])
 
     pieces = require_all(parallel_map(sample, seeds, memory_gb=1, label="Scans"))
     samples = [scan for piece in pieces for scan in piece]
