@@ -83,7 +83,8 @@ def _problems(key: str, entry: Entry, executed: Executed | None) -> Iterable[str
     elif executed is None:
         cells = json.loads(file.read_text(encoding="utf-8"))["cells"]
         code = "".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-        yield from (f"no output {name}" for name in entry.shows if f'"{name}"' not in code)
+        named = re.findall(r'"(\w+)["{]', code)  # a brace begins the suffix of an f-string
+        yield from (f"no output {name}" for name in entry.shows if name not in named)
     else:
         made = {result.name for result, _ in results_of(executed[entry.notebook])}
         yield from (f"no output {name}" for name in entry.shows if name not in made)
