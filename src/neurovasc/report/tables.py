@@ -15,7 +15,7 @@ _ESTIMATES = ("hazard_ratio", "ratio", "value", "difference", "coverage")
 _P_VALUE = re.compile(r"p|p_\w+|\w+_p", re.IGNORECASE)
 _ONE_DECIMAL = re.compile(r".*(mm3|mm³\)?|percent|%\)?)")
 #: As many characters of numbers fit side by side in the book, beside a column of names.
-_ONE_LINE = 72
+_ONE_LINE = 64
 _LONG_WORD = 24  # letters, as in an id, beyond which a word may be broken
 _NUMBER = re.compile(r"[-<≤]?\d.{0,23}$")
 
@@ -89,8 +89,7 @@ def _column(name: str, values: pd.Series) -> pd.Series:
         if is_bool(value):
             return "yes" if value else "no"
         if not is_number(value) or name in ("id", "seed", "year"):
-            words = FORMS.get(str(value), str(value)) if name == "form" else str(value)
-            return words.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+            return FORMS.get(str(value), str(value)) if name == "form" else str(value)
         return p_value(value) if _P_VALUE.fullmatch(name) else number(value, decimals)
 
     return pd.Series([text(value) for value in values], name=in_words(name), dtype=object)
