@@ -48,7 +48,7 @@ class TreePoints:
             np.repeat(array[at], len(within))
             for array in (labels, found.images["time_to_peak"].array)
         )
-        unit = "s" if "arterial_peak_s" in found.values else "time_points"
+        unit = "time_points" if "arterial_peak_time_points" in found.values else "s"
         early, late = (found.values[f"{kind}_peak_{unit}"] for kind in ("arterial", "venous"))
         if early is None or late is None or late <= early:
             early, late = np.quantile(peaks[peaks > 0], [0.05, 0.9]) if peaks.any() else (0, 1)

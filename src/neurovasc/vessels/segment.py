@@ -180,7 +180,8 @@ def classify(
     mask.ravel()[flat] = True
     kept = _sure_or_in_cavity(mask, features, model)
     mask.ravel()[flat] = kept
-    sample = features[np.flatnonzero(kept)[::50]]
+    every_fiftieth = np.concatenate([np.arange(len(part)) % 50 == 0 for part in flats])
+    sample = features[kept & every_fiftieth]
     close = model.forest.probability(sample) < cut_off + 0.25 * (1 - cut_off)
     far = sample[:, FEATURES.index("distance")] > 25
     shares = np.array([close.sum(), far.sum()]) / max(len(sample), 1)

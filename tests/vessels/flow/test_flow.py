@@ -58,7 +58,7 @@ def test_without_times_nothing_is_called_seconds():
     flow, _, peaks = flow_of(tuple(range(0, 44, 2)), 6.0, known=False)
     assert np.median(flow.peaks / peaks) == pytest.approx(0.5, abs=0.02)
     assert flow.values["delay_difference_time_points"] == pytest.approx(3, abs=0.3)
-    assert not [name for name in flow.values if name.endswith("_s")]
+    assert {value for name, value in flow.values.items() if name.endswith("_s")} == {None}
     assert flow.curves["time_s"].isna().all() and "time points" in flow.notes[0]
 
 

@@ -71,7 +71,8 @@ LIMITS = [
     "Faint vessels that fill late are sought out, so thin ones are drawn a little too wide. Under "
     "a weak bolus the thinnest collaterals are still missed.",
     "Collaterals are told from veins by comparing the hemispheres. Near the midline, or if both "
-    "sides are occluded, they are likely to be labelled vein.",
+    "sides are occluded, they are likely to be labelled vein. So is part of those that peak "
+    "together with the veins beside them.",
     "A vessel's width is judged against the brightest vessels in view. In thick slices that hold "
     "no large vessel, the mask is too wide.",
     "Tissue that enhances strongly, such as a tumour, can be taken for vessel. So can part of a "

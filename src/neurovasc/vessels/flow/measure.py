@@ -77,7 +77,8 @@ def measure_flow(tree: Tree, scan: PreparedScan) -> Flow:
     unit = "s" if in_seconds else "time_points"
     times = np.array(series.times if in_seconds else range(series.count), float)
     times -= times[0]
-    timed = [f"{name}_{unit}" for name in (*_DELAYS, *_CURVES)]
+    # The entries in seconds are columns of a cohort's table, so they are there even when empty.
+    timed = [f"{name}_{each}" for each in ("s", unit) for name in (*_DELAYS, *_CURVES)]
     values: dict[str, Any] = dict.fromkeys([*_VOLUMES, *timed, *_PLACES])
     table = pd.DataFrame({"time_point": np.arange(series.count)})
     table = table.assign(time_s=times if in_seconds else np.nan, artery_hu=np.nan, vein_hu=np.nan)
