@@ -54,6 +54,16 @@ def test_the_curves_come_from_the_carotid_and_the_sinus():
     assert flow.curves["artery_hu"].iloc[[0, 7]].tolist() == pytest.approx([40, 340], abs=12)
 
 
+def test_streaks_over_a_carotid_are_neither_the_input_nor_a_late_start():
+    series, cavity, tubes, _ = tube_phantom(PAPER_TIMES)
+    mask, curves = tubes != "", np.array([volume.array[tubes != ""] for volume in series])
+    scan, voxels = prepare_scan(series, [], cavity), np.argwhere(mask)
+    left_carotid = (tubes[mask] == "carotid artery") & (series.grid.to_points(voxels)[:, 0] > 0)
+    curves[np.ix_([0, 1, 7], left_carotid)] += 150
+    flow = measure_flow(Tree(series.grid, voxels, curves, scan.distance_at(voxels)), scan)
+    assert flow.covered and flow.curves["artery_hu"][0] == pytest.approx(40, abs=12)
+
+
 def test_without_times_nothing_is_called_seconds():
     flow, _, peaks = flow_of(tuple(range(0, 44, 2)), 6.0, known=False)
     assert np.median(flow.peaks / peaks) == pytest.approx(0.5, abs=0.02)

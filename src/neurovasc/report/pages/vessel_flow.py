@@ -39,7 +39,7 @@ def flow_sections(found: Segmentation) -> str:
         unit=tree.unit,
         maps=maps,
         stops=list(zip(vessel_views.TIME_COLOURS, 100 * places, strict=True)),
-        ticks=np.linspace(*tree.stop_times[[0, -1]], 5),
+        ticks=np.linspace(tree.stop_times[0], tree.stop_times[-1], 5),
         tree=tree_view(tree, found.values),
         plot=_plot(found),
     )

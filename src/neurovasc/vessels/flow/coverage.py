@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurovasc.registration.interpolate import sample_points
-from neurovasc.vessels.flow.timing import Curve
+from neurovasc.vessels.flow.timing import Curve, flickers
 from neurovasc.vessels.steps.prepare import PreparedScan
 
 #: Blood is no brighter than this before a bolus, even with the contrast of an earlier CTA in it.
@@ -24,7 +24,7 @@ def starts_late(scan: PreparedScan, artery: Curve, vein: Curve | None, vessel_sh
     gain = artery.hu.max() - baseline
     # Bone in the voxel raises the first value too, but the curve then starts level and lowest.
     moving = max(artery.hu[1] - artery.hu[0], artery.hu[0] - artery.hu.min()) > 0.1 * gain
-    if moving and artery.hu[0] - baseline > _MOST_AT_START * gain:
+    if moving and not flickers(artery.hu) and artery.hu[0] - baseline > _MOST_AT_START * gain:
         return True
     return _washing_out(scan, gain) > 0.05 * vessel_share
 

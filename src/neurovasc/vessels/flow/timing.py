@@ -49,13 +49,21 @@ class Curve:
         return float(np.mean(hu >= hu.min() + np.ptp(hu) / 2) * np.ptp(times))
 
 
+def flickers(curves: np.ndarray) -> np.ndarray:
+    """Which curves (time points x n) dip on the way to their peak, as in streaks from metal."""
+    highest = np.maximum.accumulate(curves, axis=0)
+    dips = (highest - curves) * (highest < highest[-1])
+    return dips.max(axis=0) > 0.2 * np.ptp(curves, axis=0)
+
+
 def brightest_curve(tree: Tree, times: np.ndarray, among: np.ndarray) -> Curve | None:
     """The curve of the widest and brightest vessel ``among`` the voxels; None if there is none.
 
-    Voxels in the cavity and clear of bone come first.
+    Voxels in the cavity, clear of bone and of streaks, come first.
     """
     lowest = tree.smooth_curves[:, [0, -1]].min(axis=1)
     clear = among & tree.inside & (lowest > _BLOOD_HU[0]) & (lowest < _BLOOD_HU[1])
+    clear &= ~in_blocks(flickers, tree.smooth_curves.T)
     chosen = np.flatnonzero(clear if clear.any() else among)
     if not len(chosen):
         return None
