@@ -1,15 +1,17 @@
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import ndimage
 
+from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import segment_icac
-from neurovasc.image import Grid
+from neurovasc.icac.settings import SIPHON, CoreSettings
+from neurovasc.image import Grid, Image
 from neurovasc.metrics.overlap import dice
-from neurovasc.pretrained.recipes.calcium import recipe as icac_recipe
+from neurovasc.pretrained.recipes.calcium import __main__ as command
 from neurovasc.pretrained.recipes.calcium.anatomy import (
     SITE,
     graft,
@@ -17,12 +19,21 @@ from neurovasc.pretrained.recipes.calcium.anatomy import (
     procedural_site,
     smooth_field,
 )
-from neurovasc.pretrained.recipes.calcium.card import TRIALS_FILE, judge
-from neurovasc.pretrained.recipes.calcium.heads import HEADS, load_head
-from neurovasc.pretrained.recipes.calcium.measure import summarise_trials, summarise_variant
-from neurovasc.pretrained.recipes.calcium.recipe import SETTINGS, Recipe, Workshop
+from neurovasc.pretrained.recipes.calcium.card import TRIALS_FILE
+from neurovasc.pretrained.recipes.calcium.fillings import _lining
+from neurovasc.pretrained.recipes.calcium.heads import (
+    HEADS,
+    TEST_HEADS,
+    RealHead,
+    Slices,
+    load_head,
+)
+from neurovasc.pretrained.recipes.calcium.measure import calibrate, score_scans, summarise
+from neurovasc.pretrained.recipes.calcium.planting import transplant
+from neurovasc.pretrained.recipes.calcium.recipe import FOLDS, UNSCREENED_HEADS, Recipe, Trainer
 from neurovasc.pretrained.recipes.calcium.samples import _sample, scan_patch
 from neurovasc.pretrained.recipes.calcium.scenes import Scene, Scenes
+from neurovasc.pretrained.recipes.calcium.trials import Slicing
 from neurovasc.resources import MODELS
 from neurovasc.simulate.calcium.deposits import fit_wall
 from neurovasc.simulate.calcium.patients import simulate_icac
@@ -59,12 +70,12 @@ def test_a_patch_is_cut_from_the_side_that_has_the_calcium():
     parts[..., 1] = 800 * (ball < 3)
     rng, found = np.random.default_rng(0), []
     for _ in range(20):
-        patch = scan_patch(Scene(parts, place[None]), SETTINGS.crop, (32, 32, 24), rng)
+        patch = scan_patch(Scene(parts, place[None]), SIPHON.crop, (32, 32, 24), rng)
         at = np.nonzero(patch.labels * patch.mask > 0.99)
         if at[0].size:
-            assert patch.image[at].min() > 110
+            assert np.median(patch.image[at]) > 130
             found.append([axis[i].mean() for axis, i in zip(patch.axes, at, strict=True)])
-    assert len(found) >= 14  # one scan in ten is without its calcium
+    assert len(found) >= 11  # one scan in five is without its calcium
     np.testing.assert_allclose(np.mean(found, axis=0), [2, 0, 12], atol=2)
 
 
@@ -85,47 +96,82 @@ def test_mirrored_and_grafted_arteries_keep_clear_of_bone():
         assert (abs(site.image.array[tuple(at.T)] - 40) < 90).mean() > 0.85
 
 
-@pytest.mark.parametrize("left_out", HEADS)
-def test_a_left_out_head_reaches_no_stage(left_out, tmp_path, monkeypatch):
-    asked = set()
-    monkeypatch.setattr(icac_recipe, "load_head", lambda _, head: asked.add(head))
-    monkeypatch.setattr(icac_recipe, "cut_site", lambda head: head)
-    monkeypatch.setattr(icac_recipe, "mine_false_positives", lambda *_: [])
-    monkeypatch.setattr(Workshop, "boxes", lambda *_: [])
-    monkeypatch.setattr(Workshop, "_fit", lambda *args, **changes: {})
-
-    def stop(weights, boxes):
-        raise StopIteration
-
-    monkeypatch.setattr(icac_recipe, "assemble", stop)
-    with pytest.raises(StopIteration):
-        Workshop(Recipe(), Path(), tmp_path).model(left_out)
-    assert asked == set(HEADS) - {left_out}
+def test_a_lining_has_the_volume_of_its_tube():
+    wall = fit_wall(np.array([[0, 0, 0], [0, 0, 10.0], [0, 0, 20]]), np.full(3, 2.0))
+    assert _lining(wall, (0.5, 1)).mass.sum() == pytest.approx(np.pi * (4 - 1) * 20, rel=0.03)
 
 
-def test_figures_by_hand():
-    trials = pd.DataFrame(
-        [(False, 100, 80, 70), (False, 20, 40, 15), (False, 0, 10, 0), (True, 0, 6, 0), (True,)],
-        columns=["bare", "reference_mm3", "found_mm3", "shared_mm3"],
-    ).assign(threshold_found_mm3=460, threshold_shared_mm3=lambda rows: rows["reference_mm3"])
-    figures = summarise_trials(trials)
-    assert (figures["f1"], figures["f1_small"], figures["threshold_f1"]) == (0.68, 0.5, 0.16)
-    assert summarise_variant(trials, "threshold_")["f1"] == 0.16
-    assert (figures["false_mm3"], figures["refused"]) == (6, 1)
-    verdicts = [
-        (row["target_met"], row["floor_met"]) for row in judge(figures | {"free_recall": 1})
+def test_a_transplanted_lesion_follows_the_artery_and_keeps_its_mass():
+    soft = Image(np.full(SITE.shape, 40, np.float32), SITE)
+    site = replace(procedural_site(np.random.default_rng(0)), image=soft)
+    lesion, place = np.zeros(SITE.shape, np.float32), site.carotids[1][0][6]
+    lesion[tuple(slice(int(at) - 1, int(at) + 2) for at in SITE.to_indices(place))] = 300
+    host = replace(site, carotids=[(np.add(p, (3, -4, 2)), r) for p, r in site.carotids])
+    moved = transplant(replace(site, calcium=lesion), host, np.random.default_rng(0))
+    assert moved.sum() == pytest.approx(lesion.sum(), rel=0.01)
+    before, after = (SITE.to_points(ndimage.center_of_mass(a)) for a in (lesion, moved))
+    np.testing.assert_allclose(after - before, (3, -4, 2), atol=1)
+
+
+def test_reslicing_averages_a_thin_plate_and_erasing_leaves_the_bone():
+    grid = Grid.axial((40, 30, 30), 1.0, (0, 10, 7.5))
+    hu = np.full(grid.shape, 40, np.float32)
+    hu[20, 5:12, 5:12], hu[:, 20:25] = 540, 1000
+    head = RealHead("toy", Image(hu, grid), Slices(1, (0.5,) * 3), hu == 540, hu < 0, [], "")
+    np.testing.assert_allclose(hu - head.calcium_hu(), np.where(hu == 540, 40, hu), atol=0.1)
+    thick = Slicing(head, 5.0, 0).slice(head.scan.with_array(head.calcium_hu()))
+    assert thick.max() == pytest.approx(500 / 5, rel=0.1)
+
+
+def test_a_left_out_head_reaches_no_stage_of_its_networks(tmp_path, monkeypatch):
+    def heads_seen(self, name, heads, start, *rest):
+        return {*heads, *(start or ())}
+
+    monkeypatch.setattr(Trainer, "_fit", heads_seen)
+    trainer = Trainer(Recipe(), tmp_path, tmp_path)
+    for name, fold in FOLDS.items():
+        for seen in trainer.left_out_networks(name).values():
+            assert seen == set(HEADS) - set(fold.left_out)
+    assert trainer.screening_network() == set(HEADS) - set(UNSCREENED_HEADS)
+    assert list(trainer.final_networks().values()) == [set(HEADS)] * 4
+    assert not set(HEADS) & set(TEST_HEADS)
+
+
+def lesion_table(*trials):
+    """Each trial is its kind, its reference volume, and lesions of (confidence, found, shared)."""
+    about = {"head": "a", "thickness_mm": 1.0, "resliced": False, "refused": False}
+    rows = [
+        about
+        | {"trial": number, "kind": kind, "reference_mm3": reference, "member": "ensemble"}
+        | {"confidence": sure, "found_mm3": found, "shared_mm3": shared, "uncertain_mm3": 0}
+        for number, (kind, reference, *lesions) in enumerate(trials)
+        for sure, found, shared in [(0, 0, 0), *lesions]
     ]
-    assert verdicts == [(False, False), (False, True), (False, False), (False, True), (True, True)]
+    return pd.DataFrame(rows)
+
+
+def test_figures_and_the_rule_by_hand():
+    lesions = lesion_table(
+        ("real", 100, (0.99, 60, 55), (0.65, 20, 15), (0.55, 30, 0)),
+        ("real", 20, (0.85, 20, 15)),
+        ("none", 0, (0.75, 6, 0)),
+        ("none", 0),
+    )
+    figures = summarise(score_scans(lesions, CoreSettings()))
+    assert (figures["real_f1"], figures["none_false_mm3"]) == (0.68, 3)
+    assert (figures["none_present_share"], figures["definite_present_share"]) == (0.5, 1)
+    rule = calibrate(lesions)
+    assert (rule.surest[0], rule.others[0]) == (0.8, 0.6)
+    figures = summarise(score_scans(lesions, rule))
+    assert (figures["real_f1"], figures["none_present_share"]) == (0.773, 0)
 
 
 def test_the_card_follows_from_its_scans_and_the_recipe(shipped):
-    accuracy = shipped.facts["accuracy"]
-    figures = summarise_trials(pd.read_csv(MODELS / "icac" / TRIALS_FILE))
-    assert accuracy["overall"] == pytest.approx(figures)
-    verdicts = judge(figures | accuracy["test_head"])
-    assert shipped.facts["default"] == all(row["floor_met"] for row in verdicts)
-    assert Recipe(**shipped.facts["recipe"]) == Recipe()
-    assert (shipped.settings.network, shipped.settings.crop) == (SETTINGS.network, SETTINGS.crop)
+    figures = summarise(pd.read_csv(MODELS / "icac" / TRIALS_FILE))
+    assert shipped.facts["accuracy"]["overall"] == pytest.approx(figures)
+    recipe = Recipe(**shipped.facts["recipe"])
+    assert recipe == Recipe()
+    assert shipped.settings.training == recipe.schedule(recipe.final_epochs)
 
 
 def test_the_shipped_model_finds_calcium_in_a_new_head(shipped):
@@ -133,11 +179,45 @@ def test_the_shipped_model_finds_calcium_in_a_new_head(shipped):
     assert dice(case.reference.array, segment_icac(case.scan, shipped).mask.array) > 0.75
 
 
+def test_a_real_head_with_unrecorded_contrast_is_refused(real_data, shipped):
+    with pytest.raises(RefusedError, match="made with contrast"):
+        segment_icac(real_data / "heads" / "cq500_0_contrast.zip", shipped)
+
+
 def test_gas_is_filled_and_the_sinus_keeps_its_air(real_data):
     head = load_head(real_data, "visible_human_male")
     points = np.vstack([[(0, -10, -10)], *(fit_wall(*c).centres for c in head.carotids)])
-    sinus, *artery = head.image.array[
-        tuple(head.image.grid.to_indices(points).round().astype(int).T)
-    ]
+    sinus, *artery = head.scan.array[tuple(head.scan.grid.to_indices(points).round().astype(int).T)]
     assert sinus < -800
     assert min(artery) > 0
+
+
+def test_the_command_at_a_tiny_size_writes_a_measured_model(tmp_path, monkeypatch, shipped):
+    """One small simulated head stands in for each of the real ones."""
+    case, site = simulate_icac(3, volume=200), procedural_site(np.random.default_rng(0))
+    scan = Image(case.scan.array.astype(np.float32), case.scan.grid)
+    nothing = np.zeros(scan.grid.shape, bool)
+    toy = RealHead(
+        "", scan, Slices(1, (0.6,) * 3), case.reference.array, nothing, site.carotids, ""
+    )
+    heads = {name: replace(toy, name=name, digest=name) for name in [*HEADS, *TEST_HEADS]}
+    folds = {name: replace(fold, left_out=fold.left_out[:1]) for name, fold in FOLDS.items()}
+    monkeypatch.setattr(command, "_load_heads", lambda data: heads)
+    monkeypatch.setattr(command, "FOLDS", folds)
+    monkeypatch.setattr(Trainer, "_scenes", lambda *_: scenes)
+    monkeypatch.setattr(Scenes, "WINDOW", 1)
+    scenes = Scenes([], [0])
+    epochs = dict.fromkeys(["left_out_epochs", "final_epochs", "screening_epochs"], 1)
+    recipe = Recipe(patches=4, boxes=2, tilts=(), draws=0, **epochs)
+    work, output = tmp_path / "work", tmp_path / "model"
+
+    model = command.retrain(recipe, tmp_path, work, output, MODELS / "icac")
+    assert model.scans_seen == sorted(HEADS)
+    assert model.facts["accuracy"]["overall"]["heads"] == 3
+    assert model.facts["foundation"]["model_sha256"] == shipped.digest
+    kernels = [weights["encode1.kernel"].tobytes() for weights in model.weights.values()]
+    assert len(set(kernels)) == 4
+    with pytest.raises(InputError, match="another recipe"):
+        command.retrain(recipe.model_copy(update={"seed": 1}), tmp_path, work, output, None)
+    with pytest.raises(InputError, match="was trained on phctqa_head"):
+        command.retrain(recipe, tmp_path, tmp_path / "again", tmp_path / "other", output)

@@ -25,7 +25,7 @@ SCREENING = SIPHON.model_copy(
 )
 #: The network answers for the voxels above this many HU.
 BLOOD_HU = 50
-SCREENING_FILE = MODELS / "icac_screening.npz"
+SCREENING_FILE = MODELS / "icac" / "screening.npz"
 
 _SURE = 0.8  # the probability from which a voxel counts as filled
 # Contrast fills both sides. Heavy calcium in thick slices can look a little like it.

@@ -158,12 +158,14 @@ def keep_clear(deposits: Deposits, walls: Sequence[Wall], gap: float) -> Deposit
     return Deposits(deposits.points[keep], deposits.mass[keep])
 
 
-def label_calcium(scan: np.ndarray, calcium: np.ndarray, rest: np.ndarray) -> np.ndarray:
+def label_calcium(
+    scan: np.ndarray, calcium: np.ndarray, rest: np.ndarray, threshold: float = THRESHOLD
+) -> np.ndarray:
     """The reference: voxels strictly above 130 HU that owe more to calcium than to bone.
 
     ``calcium`` and ``rest`` are the two parts of the ``scan``, blurred but without noise.
     """
-    return (scan > THRESHOLD) & (calcium > np.maximum(rest - SOFT_TISSUE, 30))
+    return (scan > threshold) & (calcium > np.maximum(rest - SOFT_TISSUE, 30))
 
 
 def _calcify(wall: Wall, volume: float, thin: bool, rng: np.random.Generator) -> Deposits:

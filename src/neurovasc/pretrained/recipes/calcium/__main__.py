@@ -5,103 +5,150 @@ Run ``python -m neurovasc.pretrained.recipes.calcium``. It needs the public head
 """
 
 from argparse import ArgumentParser
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.segment import segment_icac
-from neurovasc.image import reorient
+from neurovasc.icac.settings import CoreSettings
 from neurovasc.io.output import output_folder
-from neurovasc.io.scan import read_scan
 from neurovasc.manifest.fetch import data_folder
 from neurovasc.pretrained.recipes.calcium.card import TRIALS_FILE, write_card
-from neurovasc.pretrained.recipes.calcium.heads import HEADS, TEST_HEAD, load_head, near_specks
-from neurovasc.pretrained.recipes.calcium.measure import (
-    THICKNESSES,
-    free_calcium,
-    rescan,
-    score_trial,
+from neurovasc.pretrained.recipes.calcium.hazards import measure_hazards, measure_real_contrast
+from neurovasc.pretrained.recipes.calcium.heads import (
+    CONTRAST_TEST_HEAD,
+    HEADS,
+    PLAIN_TEST_HEAD,
+    TEST_HEADS,
+    RealHead,
+    load_head,
 )
-from neurovasc.pretrained.recipes.calcium.recipe import Recipe, Workshop
-from neurovasc.progress import track
+from neurovasc.pretrained.recipes.calcium.measure import calibrate, measure_head, score_scans
+from neurovasc.pretrained.recipes.calcium.recipe import (
+    FOLDS,
+    FOUNDATION_HEADS,
+    UNSCREENED_HEADS,
+    Recipe,
+    Trainer,
+)
 
 
-def measure_left_out(workshop: Workshop, name: str) -> pd.DataFrame:
-    """One row for each simulated scan of a head, by the model that never saw that head."""
-    path, recipe = workshop.work / f"trials-{name}.csv", workshop.recipe
-    if not path.exists():
-        model, head = workshop.model(name), load_head(workshop.data, name)
-        single = model.settings.model_copy(update={"losses": ("dice",)})
-        stem = replace(model, settings=single, weights={"dice": workshop.stem(name)})
-        rows: list[dict[str, Any]] = []
-        for index, thickness in enumerate(track(THICKNESSES * recipe.poses, f"Measuring {name}")):
-            # Training has seeds of at most three numbers, so no scan here shares one.
-            seed = [recipe.seed, HEADS.index(name), index, 1]
-            rows += [
-                {"head": name, "thickness_mm": thickness, **score_trial(trial, model, stem)}
-                for trial in rescan(head, thickness, recipe.draws, seed)
-            ]
-        pd.DataFrame(rows).to_csv(path, index=False)
-    return pd.read_csv(path)
+def retrain(recipe: Recipe, data: Path, work: Path, output: Path, start: Path | None) -> IcacModel:
+    """Train the left-out models and measure them, then write the model of all heads."""
+    heads = _load_heads(data)
+    earlier = None if start is None else IcacModel.load(start)
+    _check_start(earlier, heads)
+    _claim(work, f"{recipe.model_dump_json()} {earlier and earlier.digest}")
+    trainer = Trainer(recipe, data, work, earlier.weights["dice"] if earlier else None)
 
+    def measured(measure: Callable[..., pd.DataFrame], name: str, model: IcacModel) -> pd.DataFrame:
+        path = work / f"{measure.__name__}-{name}.csv"
+        if not path.exists():
+            measure(heads[name], model, recipe).to_csv(path, index=False)
+        return pd.read_csv(path)
 
-def measure_unchanged(model: IcacModel, data: Path, name: str) -> float:
-    """The mm^3 found in a head's own scan with its gas filled, away from suspected specks."""
-    head = load_head(data, name)
-    mask = segment_icac(head.image, model).mask
-    return round(mask.with_array(mask.array & ~near_specks(mask.grid, head.specks)).volume, 1)
-
-
-def measure_test_head(model: IcacModel, data: Path) -> dict[str, float]:
-    """The volumes in the one scan with plain real calcium, which shapes no weight or setting."""
-    scan = reorient(read_scan(data / "heads" / f"{TEST_HEAD}.zip"))
-    found, free = segment_icac(scan, model), free_calcium(scan)
-    return {
-        **{side: round(found.values[side], 1) for side in ("left_mm3", "right_mm3")},
-        "free_mm3": round(free.volume, 1),
-        "free_recall": round(float(found.mask.array[free.array].mean()), 3),
+    models = {fold: trainer.assemble(trainer.left_out_networks(fold)) for fold in FOLDS}
+    lesions = {
+        fold: pd.concat(measured(measure_head, name, model) for name in FOLDS[fold].left_out)
+        for fold, model in models.items()
     }
+    # A head is scored by a rule that was chosen on the other group.
+    rules = {fold: calibrate(pd.concat(lesions[f] for f in FOLDS if f != fold)) for fold in FOLDS}
+    hazards = [
+        measured(measure_hazards, name, _with_rule(models[fold], rules[fold]))
+        for fold in FOLDS
+        for name in FOLDS[fold].left_out
+        if name in UNSCREENED_HEADS
+    ]
+    rule = calibrate(pd.concat(lesions.values()))
+    model = _with_rule(trainer.assemble(trainer.final_networks()), rule)
+    hazards.append(measured(measure_real_contrast, CONTRAST_TEST_HEAD, model))
 
+    def scored(members: int | None = None, ruled: bool = True) -> list[pd.DataFrame]:
+        return [
+            score_scans(
+                lesions[fold],
+                rules[fold] if ruled else CoreSettings(),
+                None if members is None else FOLDS[fold].losses[members],
+            )
+            for fold in FOLDS
+        ]
 
-def retrain(workshop: Workshop, output: Path) -> IcacModel:
-    """Train the left-out models and measure them, then write the model of all three heads."""
-    stamp, recipe = workshop.work / "recipe.json", workshop.recipe
-    names = [*HEADS, TEST_HEAD]
-    if not all((workshop.data / "heads" / f"{name}.zip").is_file() for name in names):
-        raise InputError(f"{workshop.data} lacks a head. Run `neurovasc fetch {' '.join(names)}`.")
-    if stamp.exists() and Recipe.model_validate_json(stamp.read_bytes()) != recipe:
-        raise InputError(f"{workshop.work} holds a run of another recipe or seed. Name a new one.")
-    workshop.work.mkdir(parents=True, exist_ok=True)
-    stamp.write_text(recipe.model_dump_json(), encoding="utf-8")
-    trials = pd.concat([measure_left_out(workshop, name) for name in HEADS], ignore_index=True)
-    unchanged = {n: measure_unchanged(workshop.model(n), workshop.data, n) for n in HEADS}
-    model = workshop.model()
-    test_head = measure_test_head(model, workshop.data)
-    facts = write_card(recipe, trials, unchanged, test_head)
+    variants = {
+        "both networks, by lesion": pd.concat(scored()),
+        "both networks, by voxel as in the paper": pd.concat(scored(ruled=False)),
+        "the first network alone": pd.concat(scored(0)),
+        "the second network alone": pd.concat(scored(1)),
+    }
+    untouched = score_scans(measured(measure_head, PLAIN_TEST_HEAD, model), rule)
+    scans = pd.concat([*scored(), untouched], ignore_index=True).round(2)
+    facts = write_card(recipe, scans, variants, pd.concat(hazards)) | {
+        "command": f"python -m {__package__} -o MODEL --work WORK --seed {recipe.seed}"
+        + (" --start FOUNDATION" if earlier else ""),
+        "foundation": earlier and _describe(earlier),
+        "scan_digests": sorted(heads[name].digest for name in HEADS),
+    }
     with output_folder(output, "icac_model", names=["model.json"]) as staging:
         replace(model, facts=facts).save(staging)
-        trials.to_csv(staging / TRIALS_FILE, index=False)
+        np.savez_compressed(
+            staging / "screening.npz", allow_pickle=False, **(model.screening or {})
+        )
+        scans.to_csv(staging / TRIALS_FILE, index=False)
     return IcacModel.load(output)
 
 
+def _with_rule(model: IcacModel, rule: CoreSettings) -> IcacModel:
+    return replace(model, settings=model.settings.model_copy(update={"core": rule}))
+
+
+def _describe(earlier: IcacModel) -> dict[str, str | None]:
+    version = earlier.facts["software"]["versions"]["neurovasc"]
+    return {"network": "dice", "model_sha256": earlier.digest, "version": version}
+
+
+def _load_heads(data: Path) -> dict[str, RealHead]:
+    names = [*HEADS, *TEST_HEADS]
+    if not all((data / "heads" / f"{name}.zip").is_file() for name in names):
+        raise InputError(f"{data} lacks a head. Run `neurovasc fetch {' '.join(names)}`.")
+    return {name: load_head(data, name) for name in names}
+
+
+def _check_start(earlier: IcacModel | None, heads: dict[str, RealHead]) -> None:
+    seen = [n for n, head in heads.items() if earlier and head.digest in earlier.scans_seen]
+    if spoilt := [name for name in seen if name not in FOUNDATION_HEADS]:
+        raise InputError(
+            f"The starting model was trained on {', '.join(spoilt)}, so nothing could be measured "
+            "there. Start from the model of version 0.1.0, or from none."
+        )
+
+
+def _claim(work: Path, run: str) -> None:
+    """Stop if the work folder holds the checkpoints of another run."""
+    stamp = work / "run.txt"
+    if stamp.exists() and stamp.read_text(encoding="utf-8") != run:
+        raise InputError(f"{work} holds a run of another recipe, seed or start. Name a new folder.")
+    work.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(run, encoding="utf-8")
+
+
 def main() -> None:
-    """The command. It takes about two and a half hours on one core with AVX-512."""
+    """The command. On one core with AVX-512 it takes 90 minutes, and 110 more without a start."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True, help="the model folder")
     parser.add_argument("--work", type=Path, required=True, help="a folder for checkpoints")
+    parser.add_argument("--start", type=Path, help="a model whose Dice network is the foundation")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     try:
-        model = retrain(
-            Workshop(Recipe(seed=options.seed), data_folder(), options.work), options.output
-        )
+        recipe = Recipe(seed=options.seed)
+        model = retrain(recipe, data_folder(), options.work, options.output, options.start)
     except InputError as error:
         raise SystemExit(str(error)) from None
-    print(pd.DataFrame(model.facts["accuracy"]["targets"]).to_string(index=False))
+    print(pd.Series(model.facts["accuracy"]["overall"]).to_string())
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """Many skull bases from few: random changes to bone, sinuses and the arteries' course."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from neurovasc.image import AIR, Grid, Image
-from neurovasc.pretrained.recipes.calcium.heads import Anatomy
+from neurovasc.image import AIR, Grid, Image, crop_round
+from neurovasc.pretrained.recipes.calcium.heads import Carotids, RealHead
 from neurovasc.simulate.calcium.deposits import (
     SOFT_TISSUE,
     Deposits,
@@ -24,15 +24,44 @@ SITE = Grid.axial((108, 108, 136), 0.6, (0, 4, -2))
 _GRID_BLUR = 0.25  # mm; what drawing on SITE costs
 
 
-def cut_site(head: Anatomy) -> Anatomy:
-    """The skull base on :data:`SITE`; cubic interpolation adds next to no blur."""
-    middle, reach = head.image.grid.to_indices(SITE.centre), 66 / head.image.grid.spacing
-    part = head.image.crop(
-        tuple(slice(max(int(m - r), 0), int(m + r)) for m, r in zip(middle, reach, strict=True))
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """A skull base on :data:`SITE`, with its calcium apart."""
+
+    #: HU, without carotid calcium.
+    image: Image
+    carotids: Carotids
+    #: The SD in mm, along (z, y, x), of the blur that is already in the image.
+    blur: np.ndarray
+    #: The thickness in mm of the slices that the image was made from.
+    thickness: float = 0.0
+    #: The HU that the head's own calcium adds, if it has any.
+    calcium: np.ndarray | None = None
+    #: The share of each voxel that may or may not be calcium, if there is such a spot.
+    uncertain: np.ndarray | None = None
+
+
+def cut_site(head: RealHead) -> Anatomy:
+    """The skull base of a real head."""
+    # Cubic interpolation adds next to no blur. Thick slices get the linear one, as they do in use.
+    order = 3 if head.slices.thickness_mm < 2.5 else 1
+
+    def on_site(array: np.ndarray, order: int) -> np.ndarray:
+        part = crop_round(head.scan.with_array(array), SITE.corners, 5)
+        to_index = np.linalg.inv(part.grid.affine) @ SITE.affine
+        return ndimage.affine_transform(
+            part.array, to_index, 0, SITE.shape, np.float32, order, "nearest"
+        )
+
+    calcium = head.calcium_hu()
+    return Anatomy(
+        Image(on_site(head.scan.array - calcium, order), SITE),
+        head.carotids,
+        np.array(head.slices.blur_mm),
+        head.slices.thickness_mm,
+        on_site(calcium, order) if head.calcium.any() else None,
+        on_site(head.uncertain.astype(np.float32), 1) if head.uncertain.any() else None,
     )
-    to_index = np.linalg.inv(part.grid.affine) @ SITE.affine
-    array = ndimage.affine_transform(part.array, to_index, output_shape=SITE.shape, mode="nearest")
-    return replace(head, image=Image(array, SITE))
 
 
 def procedural_site(rng: np.random.Generator) -> Anatomy:
@@ -69,7 +98,7 @@ def procedural_site(rng: np.random.Generator) -> Anatomy:
     extra = rng.uniform(0, 0.55)
     image = head.render(SITE)
     image = image.with_array(_blurred(image.array, extra))
-    return Anatomy(image, carotids, np.full(3, np.hypot(_GRID_BLUR, extra)), np.zeros((0, 3)))
+    return Anatomy(image, carotids, np.full(3, np.hypot(_GRID_BLUR, extra)))
 
 
 def mirror(site: Anatomy) -> Anatomy:
@@ -77,7 +106,10 @@ def mirror(site: Anatomy) -> Anatomy:
     flip = np.array([-1, 1, 1])
     carotids = [(points * flip, radii) for points, radii in site.carotids[::-1]]
     image = site.image.with_array(site.image.array[:, :, ::-1])
-    return Anatomy(image, carotids, site.blur, site.specks * flip)
+    calcium, uncertain = (
+        None if array is None else array[:, :, ::-1] for array in (site.calcium, site.uncertain)
+    )
+    return replace(site, image=image, carotids=carotids, calcium=calcium, uncertain=uncertain)
 
 
 def graft(host: Anatomy, donor: Anatomy, rng: np.random.Generator) -> Anatomy:
@@ -95,8 +127,11 @@ def graft(host: Anatomy, donor: Anatomy, rng: np.random.Generator) -> Anatomy:
         at = ndimage.gaussian_filter1d(at, 0.7)
         carotids.append((own + at[:, None] * (other + apart - own), radii))
     image = host.image.with_array(host.image.array + share * (moved - host.image.array))
-    specks = np.vstack([host.specks, donor.specks + apart])
-    return Anatomy(image, carotids, (host.blur + donor.blur) / 2, specks)
+    spots = [] if host.uncertain is None else [(1 - share) * host.uncertain]
+    if donor.uncertain is not None:
+        spots.append(share * np.roll(donor.uncertain, steps, (0, 1, 2)))
+    blur, thickness = (host.blur + donor.blur) / 2, (host.thickness + donor.thickness) / 2
+    return Anatomy(image, carotids, blur, thickness, None, np.sum(spots, 0) if spots else None)
 
 
 def smooth_field(grid: Grid, scale: float, rng: np.random.Generator) -> np.ndarray:
@@ -157,7 +192,10 @@ def vary_arteries(site: Anatomy, rng: np.random.Generator) -> list[Wall]:
     for points, radii in site.carotids:
         along = np.linspace(0, 1, len(points))
         knots = rng.normal(0, rng.uniform(0.3, 2.0), (6, 3))
-        knots += rng.uniform(0, 2.0) * np.array([np.sign(points[:, 0].mean()), 0.3, 0.6])
+        outwards = np.sign(points[:, 0].mean())
+        knots += rng.uniform(0, 2.0) * np.array([outwards, 0.3, 0.6])
+        if rng.random() < 0.25:  # some siphons swing in towards the pituitary
+            knots[:, 0] -= outwards * rng.uniform(2, 6)
         wander = np.transpose([np.interp(along, np.linspace(0, 1, 6), k) for k in knots.T])
         # The canal and the clinoid process hold the artery; between and beyond them it is free.
         freedom = np.interp(along, (0.2, 0.4, 0.55, 0.7, 0.85, 1), (0.15, 1, 1, 0.35, 0.35, 1))

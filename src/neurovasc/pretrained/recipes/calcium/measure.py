@@ -1,167 +1,177 @@
-"""Measure a calcium model on a real head, through the whole pipeline, alignment included."""
+"""Score a calcium model lesion by lesion, and choose the confidence that lesions need."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from neurovasc.errors import RefusedError
 from neurovasc.icac.model import IcacModel
-from neurovasc.icac.segment import align, measure_calcium, predict, threshold_baseline
-from neurovasc.icac.steps.checks import box_holding
-from neurovasc.image import AIR, Grid, Image, reorient, resample, transform_points
-from neurovasc.metrics.overlap import count_overlap
-from neurovasc.pretrained.recipes.calcium.anatomy import SITE, vary_arteries
-from neurovasc.pretrained.recipes.calcium.heads import Anatomy, near_specks
-from neurovasc.pretrained.recipes.calcium.samples import draw_protocol
-from neurovasc.pretrained.recipes.calcium.scenes import render_like, sharpen
-from neurovasc.simulate.calcium.deposits import (
-    THRESHOLD,
-    Deposits,
-    draw_calcium,
-    draw_decoys,
-    label_calcium,
+from neurovasc.icac.segment import Prediction, align, predict
+from neurovasc.icac.settings import CoreSettings
+from neurovasc.icac.steps.align import align_scan
+from neurovasc.metrics.calcium import NEIGHBOURS
+from neurovasc.pretrained.recipes.calcium.anatomy import cut_site
+from neurovasc.pretrained.recipes.calcium.heads import RealHead
+from neurovasc.pretrained.recipes.calcium.recipe import Recipe
+from neurovasc.pretrained.recipes.calcium.trials import (
+    ERASED,
+    NONE,
+    PLANTED,
+    REAL,
+    Trial,
+    make_trials,
+    slicings,
 )
-from neurovasc.simulate.outcomes import draw_volumes
-from neurovasc.simulate.scanner import add_noise, blur
 from neurovasc.stats.agreement import icc
 
-THICKNESSES = (1.0, 2.0, 3.0, 5.0)
-SMALL_MM3 = 50
+#: The name that stands for the mean of the members, where a member's would stand.
+ENSEMBLE = "ensemble"
+#: From this volume a scan should be called positive.
+DEFINITE_MM3 = 10
+#: The columns that tell one trial from another, and what is right for it.
+TRIAL_COLUMNS = ["head", "trial", "kind", "thickness_mm", "resliced", "reference_mm3", "refused"]
 
-_FIELD = np.array([100.0, 170.0, 150.0])  # mm along (z, y, x)
-_SHARPENING = 1.3  # undoes the head's own blur and that of turning it
-
-
-class Trial(NamedTuple):
-    """A simulated scan of a real head."""
-
-    scan: Image
-    reference: Image
-    #: False round the suspected specks of real calcium.
-    scored: np.ndarray
-    #: Nothing was added: no calcium and no decoys.
-    bare: bool
+_VOLUMES = ["found_mm3", "shared_mm3", "uncertain_mm3"]
+_CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
-def rescan(head: Anatomy, thickness: float, draws: int, seed: list[int]) -> Iterator[Trial]:
-    """The head in a random pose and protocol: first bare, then with ``draws`` sets of calcium.
+def measure_head(head: RealHead, model: IcacModel, recipe: Recipe) -> pd.DataFrame:
+    """A row for each lesion that the ensemble, or one member, finds in each trial of a head.
 
-    The bone is the head's own. Volumes follow the paper's distribution, so some draws have decoys
-    only.
+    Each slicing is aligned once, with the head's own calcium in it. A trial without lesions has one
+    row of no volume.
     """
-    rng = np.random.default_rng(seed)
-    protocol = replace(draw_protocol(rng, thickness), step=None)
-    pose = np.eye(4)
-    turn = Rotation.from_euler("xyz", rng.uniform(-1, 1, 3) * (20, 8, 10), degrees=True)
-    pose[:3, :3], pose[:3, 3] = turn.as_matrix(), rng.uniform(-8, 8, 3)
-    grid = Grid.axial(np.round(_FIELD / protocol.spacing), protocol.spacing, (0, 10, 5))
-    fine, back = grid.with_spacing(0.6), np.linalg.inv(pose)
-    whole = head.image.with_array(sharpen(head.image.array, head, _SHARPENING))
-    rest = blur(resample(whole, fine, pose, fill=AIR), protocol, grid)
-    noisy = add_noise(rest, protocol, rng)
-    scored = ~near_specks(grid, transform_points(back, head.specks))
-    yield Trial(_stored(noisy), noisy.with_array(np.zeros(grid.shape, bool)), scored, True)
-
-    # Deposits lie near the siphons, so only that part is scanned again.
-    site = replace(head, image=head.image.crop(box_holding(head.image.grid, SITE, np.eye(4))))
-    box, near = box_holding(grid, SITE, back), fine.crop(box_holding(fine, SITE, back))
-
-    def scanned(deposits: Deposits) -> np.ndarray:
-        added = site.image.with_array(sharpen(render_like(deposits, site), site, _SHARPENING))
-        return blur(resample(added, near, pose), protocol, grid.crop(box)).array
-
-    for volume in draw_volumes(draws, int(rng.integers(2**32))):
-        walls = vary_arteries(site, rng)
-        own, other = scanned(draw_calcium(walls, volume, rng)), scanned(draw_decoys(walls, rng))
-        array = noisy.array.copy()
-        array[box] += own + other
-        scan, reference = _stored(noisy.with_array(array)), np.zeros(grid.shape, bool)
-        reference[box] = label_calcium(scan.array[box], own, rest.array[box] + other)
-        yield Trial(scan, scan.with_array(reference), scored, False)
+    site, rows = cut_site(head), []
+    # Training has seeds of at most three numbers, so no trial shares one.
+    rng = np.random.default_rng([recipe.seed, 0, 0, *head.name.encode()])
+    for number, slicing in enumerate(slicings(head, recipe.tilts)):
+        alignment = None
+        for draw, trial in enumerate(make_trials(slicing, site, recipe.draws, rng)):
+            alignment = alignment or align_scan(trial.scan, model.reference)
+            about = {
+                "head": head.name,
+                "trial": f"{number}-{draw}",
+                "kind": trial.kind,
+                "thickness_mm": slicing.thickness_mm,
+                "resliced": slicing.tilt is not None,
+                "reference_mm3": trial.scan.with_array(trial.reference & trial.scored).volume,
+                "refused": False,
+            }
+            try:
+                prediction = predict(align(trial.scan, model, alignment), model)
+            except RefusedError:
+                rows.append(about | {"refused": True, "member": ENSEMBLE})
+                continue
+            rows += [about | row for row in _lesions(prediction, trial, model.settings.cut_off)]
+    return pd.DataFrame(rows).round(4)
 
 
-def score_trial(trial: Trial, model: IcacModel, stem: IcacModel) -> dict[str, Any]:
-    """The volumes in mm^3 that the figures are made of, or why the scan was refused.
-
-    ``stem`` is the model's one network before it branched.
-    """
-    row: dict[str, Any] = {"kernel": trial.scan.source.kernel, "bare": trial.bare, "refused": ""}
-    try:
-        aligned = align(trial.scan, model)
-    except RefusedError as error:
-        return row | {"refused": str(error)}
-    prediction = predict(aligned, model)
-    masks = {
-        "": measure_calcium(prediction, model).mask,
-        "threshold_": threshold_baseline(aligned, model),
-        "half_": prediction.mask(0.5),
-        "stem_": predict(aligned, stem).mask(model.settings.cut_off),
-    }
-    for prefix, mask in masks.items():
-        counts = count_overlap(trial.reference.array, mask.array, trial.scored)
-        voxels = {
-            "reference_mm3": counts.tp + counts.fn,
-            f"{prefix}found_mm3": counts.tp + counts.fp,
-            f"{prefix}shared_mm3": counts.tp,
-        }
-        row |= {name: round(n * mask.grid.voxel_volume, 2) for name, n in voxels.items()}
-    return row
+def _lesions(prediction: Prediction, trial: Trial, cut_off: float) -> Iterator[dict[str, Any]]:
+    box, voxel = prediction.aligned.box, trial.scan.grid.voxel_volume
+    scored, right = trial.scored[box], trial.scored[box] & trial.reference[box]
+    for member in (None, *prediction.members):
+        probability = prediction.probability(member).array
+        labels, _ = ndimage.label(probability > cut_off, NEIGHBOURS)
+        yield {"member": member or ENSEMBLE, "confidence": 0, **dict.fromkeys(_VOLUMES, 0)}
+        for number, part in enumerate(ndimage.find_objects(labels), 1):
+            inside = labels[part] == number
+            # A lesion that lies mostly on an uncertain spot is neither right nor wrong.
+            counted = inside & scored[part] & (scored[part][inside].mean() >= 0.5)
+            yield {
+                "member": member or ENSEMBLE,
+                "confidence": float(probability[part][inside].max()),
+                "found_mm3": counted.sum() * voxel,
+                "shared_mm3": (counted & right[part]).sum() * voxel,
+                "uncertain_mm3": (inside & ~counted).sum() * voxel,
+            }
 
 
-def summarise_variant(trials: pd.DataFrame, prefix: str) -> dict[str, float | None]:
-    """:func:`summarise_trials` for the columns of :func:`score_trial` that have this prefix."""
-    own = {name: trials[prefix + name] for name in ("found_mm3", "shared_mm3")}
-    return summarise_trials(trials.assign(**own))
-
-
-def free_calcium(scan: Image) -> Image:
-    """The real calcium that stands free of bone in the left siphon of the scan ``ge_tilted``.
-
-    These are the islands above 130 HU, slice by slice, that lie mostly in a model-labelled box.
-    """
-    scan = reorient(scan)
-    islands, _ = ndimage.label(
-        scan.array > THRESHOLD, np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)])
+def score_scans(
+    lesions: pd.DataFrame, core: CoreSettings, member: str | None = None
+) -> pd.DataFrame:
+    """A row for each trial, with the volume found and the volume that is right, under a rule."""
+    wanted = (lesions["member"] == (member or ENSEMBLE)) | lesions["refused"]
+    lesions = lesions[wanted].reset_index(drop=True)
+    trials, confidence = lesions.groupby(TRIAL_COLUMNS, sort=False), lesions["confidence"].values
+    kept = np.zeros(len(lesions), bool)
+    for rows in trials.indices.values():
+        kept[rows] = core.keeps(confidence[rows], lesions["thickness_mm"].iat[rows[0]])
+    volumes = lesions[_VOLUMES].mul(kept, axis=0)
+    return (
+        volumes.groupby([lesions[name] for name in TRIAL_COLUMNS], sort=False).sum().reset_index()
     )
-    voxels = np.nonzero(islands)
-    x, y, z = scan.grid.to_points(np.transpose(voxels)).T
-    height = 0.317 * y + 0.948 * z  # across the tilted slices
-    inside = (abs(x - 8.05) < 4) & (abs(y + 22.4) < 8.9) & (abs(height - 2.4) < 5)
-    free = np.bincount(islands[voxels], inside) > np.bincount(islands[voxels]) / 2
-    return scan.with_array(free[islands])
 
 
-def summarise_trials(trials: pd.DataFrame) -> dict[str, float | None]:
-    """Dataset-wise figures of rows from :func:`score_trial`; None where no row has a say."""
-    answered = trials[trials["reference_mm3"].notna()]
-    bare, added = answered[answered["bare"]], answered[~answered["bare"]]
-    small = added[added["reference_mm3"].between(0, SMALL_MM3, inclusive="neither")]
+def summarise(scans: pd.DataFrame) -> dict[str, float | None]:
+    """Dataset-wise figures of rows from :func:`score_scans`; None where no row has a say.
+
+    The ``strict`` figures are those of heads with none, if their uncertain spots are no calcium.
+    """
+    answered = scans[~scans["refused"]]
+    real, none, erased, planted = (
+        answered[answered["kind"] == kind] for kind in (REAL, NONE, ERASED, PLANTED)
+    )
+    strict = none.assign(found_mm3=none["found_mm3"] + none["uncertain_mm3"])
+    definite = answered[answered["reference_mm3"] >= DEFINITE_MM3]
+    volumes = planted[["reference_mm3", "found_mm3"]]
 
     def share(part: float, whole: float) -> float | None:
         return round(float(part / whole), 3) if whole else None
 
-    def f1(rows: pd.DataFrame, prefix: str = "") -> float | None:
-        total = rows[f"{prefix}found_mm3"].sum() + rows["reference_mm3"].sum()
-        return share(2 * rows[f"{prefix}shared_mm3"].sum(), total)
+    def f1(rows: pd.DataFrame) -> float | None:
+        total = rows["found_mm3"].sum() + rows["reference_mm3"].sum()
+        return share(2 * rows["shared_mm3"].sum(), total)
 
-    volumes = added[["reference_mm3", "found_mm3"]]
+    def positive(rows: pd.DataFrame) -> float | None:
+        return share((rows["found_mm3"] > 0).sum(), len(rows))
+
     return {
-        "scans": len(trials),
-        "refused": len(trials) - len(answered),
-        "f1": f1(added),
-        "recall": share(added["shared_mm3"].sum(), added["reference_mm3"].sum()),
-        "precision": share(added["shared_mm3"].sum(), added["found_mm3"].sum()),
-        "f1_small": f1(small),
-        "icc": round(float(icc(volumes, replications=0).value), 3) if len(added) > 4 else None,
-        "false_mm3": share(bare["found_mm3"].sum(), len(bare)),
-        "threshold_f1": f1(added, "threshold_"),
+        "heads": scans["head"].nunique(),
+        "scans": len(scans),
+        "refused_share": share(len(scans) - len(answered), len(scans)),
+        "none_scans": len(none),
+        "none_false_mm3": share(none["found_mm3"].sum(), len(none)),
+        "none_present_share": positive(none),
+        "strict_false_mm3": share(strict["found_mm3"].sum(), len(strict)),
+        "strict_present_share": positive(strict),
+        "erased_scans": len(erased),
+        "erased_false_mm3": share(erased["found_mm3"].sum(), len(erased)),
+        "erased_present_share": positive(erased),
+        "definite_scans": len(definite),
+        "definite_present_share": positive(definite),
+        "real_scans": len(real),
+        "real_f1": f1(real),
+        "real_recall": share(real["shared_mm3"].sum(), real["reference_mm3"].sum()),
+        "real_precision": share(real["shared_mm3"].sum(), real["found_mm3"].sum()),
+        "planted_scans": len(planted),
+        "planted_f1": f1(planted),
+        "planted_icc": round(float(icc(volumes, replications=0).value), 3)
+        if len(planted) > 4
+        else None,
     }
 
 
-def _stored(image: Image) -> Image:
-    return image.with_array(np.rint(image.array).clip(-1024, 3071).astype(np.int16))
+def calibrate(lesions: pd.DataFrame) -> CoreSettings:
+    """The rule with the fewest errors on these trials.
+
+    It weighs three alike: the share of empty scans called positive, the share of scans with
+    definite calcium called empty, and what F1 lacks of 1. Of equal rules it takes the strictest.
+    """
+
+    def errors(core: CoreSettings) -> float:
+        scans = score_scans(lesions, core).query("not refused")
+        found, reference = scans["found_mm3"], scans["reference_mm3"]
+        f1 = 2 * scans["shared_mm3"].sum() / max(found.sum() + reference.sum(), 1)
+        false, missed = found[reference == 0] > 0, found[reference >= DEFINITE_MM3] == 0
+        return sum(wrong.sum() / max(len(wrong), 1) for wrong in (false, missed)) + 1 - f1
+
+    rules = [
+        CoreSettings(surest=(thin, thick), others=(others, others))
+        for thin, thick, others in product(_CONFIDENCES[::-1], repeat=3)
+        if others <= max(thin, thick)
+    ]
+    return min(rules, key=errors)

@@ -1,5 +1,6 @@
 """Scan a scene, with far more variety than real scans have. No two patches are the same."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from neurovasc.icac.steps.align import smooth_for
 from neurovasc.image import PADDING, Grid, Image, transform_points
 from neurovasc.pretrained.recipes.calcium.anatomy import SITE, smooth_field
 from neurovasc.pretrained.recipes.calcium.scenes import Scene
+from neurovasc.simulate.artefacts import add_ghost, draw_streaks
 from neurovasc.simulate.calcium.deposits import THRESHOLD, label_calcium
 from neurovasc.simulate.scanner import Kernel, Protocol, add_noise, blur
 
@@ -27,7 +29,7 @@ class Patch(NamedTuple):
     image: np.ndarray
     #: The share of the counted part of each voxel that is calcium.
     labels: np.ndarray
-    #: The share of each voxel that counts: above 130 HU, and no suspected speck.
+    #: The share of each voxel that counts: above 130 HU, and not uncertain.
     mask: np.ndarray
     #: The head-frame coordinates along z, y and x, in mm.
     axes: list[np.ndarray]
@@ -48,7 +50,11 @@ def draw_protocol(rng: np.random.Generator, thickness: float) -> Protocol:
 
 
 def scan_patch(
-    scene: Scene, crop: CropSettings, shape: tuple[int, ...], rng: np.random.Generator
+    scene: Scene,
+    crop: CropSettings,
+    shape: tuple[int, ...],
+    rng: np.random.Generator,
+    threshold: float = THRESHOLD,
 ) -> Patch:
     """Deform, pose and scan a scene, and cut a patch of ``shape`` from one of the crop's views."""
     # From the box to the scanner: how the patient lies. From the box to the site: how this head
@@ -66,22 +72,23 @@ def scan_patch(
     box = tuple(slice(at, at + n) for at, n in zip(corner, shape, strict=True))
     grid = view.crop(box)
 
-    protocol = draw_protocol(rng, rng.uniform(0.5**0.5, 5.6**0.5) ** 2)
+    protocol = _protocol_for(scene, rng)
     corners = transform_points(lying, grid.to_points(list(product(*((0, n - 1) for n in shape)))))
     size = np.ptp(corners, axis=0)[::-1] + np.array([1 + protocol.thickness, 1.5, 1.5])
     centre = corners.mean(axis=0) + rng.uniform(-0.5, 0.5, 3) * (0.5, 0.5, protocol.spacing[0])
     fine = Grid.axial(np.ceil(size / _FINE), _FINE, centre)
     parts = _warp(scene.parts, fine, misfit @ np.linalg.inv(lying), rng)
 
-    rest, calcium, *specks = (blur(Image(part, fine), protocol) for part in parts)
+    rest, calcium, *uncertain = (blur(Image(part, fine), protocol) for part in parts)
     # The same bone is seen with its calcium denser, fainter and gone.
-    excess = calcium.array * np.float32(np.exp(rng.normal(0, 0.22)) * (rng.random() > 0.1))
+    excess = calcium.array * np.float32(np.exp(rng.normal(0, 0.22)) * (rng.random() > 0.22))
     base = rest.array + np.float32(rng.normal(0, 0.1)) * (rest.array - 60).clip(0)
-    scan = add_noise(rest.with_array(base + excess), protocol, rng)
-    counted = scan.array > THRESHOLD
-    if specks:
-        counted &= specks[0].array < 200
-    reference = counted & label_calcium(scan.array, excess, base)
+    spoilt = _add_artefacts(rest.with_array(base + excess), rng)
+    scan = add_noise(spoilt, protocol, rng)
+    counted = scan.array > threshold
+    if uncertain:
+        counted &= uncertain[0].array < 150
+    reference = counted & label_calcium(scan.array, excess, base, threshold)
     stack = np.stack([smooth_for(scan, crop.spacing).array, reference, counted], axis=-1)
     to_scan = np.linalg.inv(scan.grid.affine) @ lying @ grid.affine
     image, labels, mask = _sample(stack, to_scan, np.zeros((3, *shape), np.float32))
@@ -91,6 +98,28 @@ def scan_patch(
         image[beyond], labels[beyond], mask[beyond] = PADDING, 0, 0
     axes = [axis[part] for axis, part in zip(crop.axes(), box, strict=True)]
     return Patch(image, labels / mask.clip(1e-3), mask, axes)
+
+
+def _protocol_for(scene: Scene, rng: np.random.Generator) -> Protocol:
+    """Any protocol. A scene from thick slices gets only the thickness that it lacks."""
+    thickness = rng.uniform(0.5**0.5, 5.6**0.5) ** 2
+    if scene.thickness < 2:
+        return draw_protocol(rng, thickness)
+    protocol = draw_protocol(rng, max(thickness, scene.thickness))
+    lacking = max(np.sqrt(protocol.thickness**2 - scene.thickness**2), _FINE)
+    return replace(protocol, thickness=lacking, step=lacking)
+
+
+def _add_artefacts(scan: Image, rng: np.random.Generator) -> Image:
+    """Now and then, the streaks of metal or the ghost of a moving head, in a run of slices."""
+    first = rng.integers(scan.grid.shape[0])
+    run = slice(first, first + 1 + int(rng.uniform(2, 20) / scan.grid.spacing[0]))
+    if rng.random() < 0.12:
+        scan.array[run] += draw_streaks(scan.grid, rng.uniform(15, 110), rng)
+    if rng.random() < 0.1:
+        shift = rng.normal(0, 1.5, 2) / scan.grid.spacing[1:]
+        scan.array[run] = add_ghost(scan.array[run], shift, rng.uniform(0.15, 0.5))
+    return scan
 
 
 def _warp(parts: np.ndarray, grid: Grid, pose: np.ndarray, rng: np.random.Generator) -> np.ndarray:
