@@ -2,8 +2,8 @@
 
 Metal and streaks are told by their HU. Contrast is not: faint contrast in thick slices is as bright
 as the rim of any bone. A U-Net of the shipped ensemble's size therefore marks enhanced blood in the
-carotids, the cavernous sinuses, the pituitary, the basilar artery and the circle of Willis. Every
-calcium model uses this one network.
+carotids, the cavernous sinuses, the pituitary, the basilar artery and the circle of Willis, and
+the even tube of a stent. Every calcium model uses this one network.
 """
 
 from functools import cache
@@ -33,7 +33,7 @@ _CONTRAST_MM3 = 130
 # Where the header records contrast, a trace of it is enough.
 _RECORDED_CONTRAST_MM3 = 30
 # A stent fills one side, and is denser than blood.
-_STENT_MM3, _STENT_HU = 150, 400
+_STENT_MM3, _STENT_HU = 100, 400
 # Neither bone nor calcium comes near the top of a scanner's usual scale, 3,071 HU.
 _METAL_HU = 2800
 # Brain and the fluid round it never fall under 0 HU, but for the dark bands of a streak.
@@ -44,8 +44,8 @@ _AIR_HU = -400
 class Findings(NamedTuple):
     """What screening measured. Volumes are in mm3 of the head frame."""
 
-    #: The volume that the network marks on the side with less of it, and on the side with more.
-    filled_mm3: tuple[float, float]
+    #: The volume that the network marks, on the side that has less of it.
+    filled_mm3: float
     #: The part of the marked volume that is too dense for blood.
     dense_mm3: float
     #: The brightest spot round the siphons.
@@ -61,12 +61,12 @@ class Findings(NamedTuple):
                 "a clip or a stent, which cannot be told from calcium. Use a scan from before the "
                 "procedure."
             )
-        if self.filled_mm3[0] >= (_RECORDED_CONTRAST_MM3 if contrast_recorded else _CONTRAST_MM3):
+        if self.filled_mm3 >= (_RECORDED_CONTRAST_MM3 if contrast_recorded else _CONTRAST_MM3):
             return (
                 "The scan was made with contrast, which cannot be told from calcium at 130 HU. "
                 "The vessels round the sella are filled with it. Use the series without contrast."
             )
-        if self.dense_mm3 >= _STENT_MM3 and self.filled_mm3[0] < self.filled_mm3[1] / 10:
+        if self.dense_mm3 >= _STENT_MM3:
             return (
                 "One carotid siphon holds an even, dense tube, such as a metal stent, which cannot "
                 "be told from calcium. Use a scan from before the procedure, or outline the "
@@ -91,13 +91,13 @@ def examine(scan: Image, alignment: Alignment, weights: dict[str, np.ndarray] | 
     crop = crop_scan(scan, alignment, SCREENING.crop.grid())
     hu, voxel = crop.array, crop.grid.voxel_volume
     filled = (predict_crop(SCREENING, weights or _shipped_weights(), hu) > _SURE) & (hu > BLOOD_HU)
-    less, more = sorted(half.sum() * voxel for half in SCREENING.crop.views(filled))
+    less = min(half.sum() * voxel for half in SCREENING.crop.views(filled))
     siphons, brain = _regions()
     # Averaging keeps noise from passing for a streak, and the rim of any air is dark too.
     near_air = ndimage.maximum_filter(hu < _AIR_HU, 5)
     dark = brain & (ndimage.uniform_filter(hu, 3) < _STREAK_HU) & ~near_air
     return Findings(
-        (float(less), float(more)),
+        float(less),
         float((filled & (hu > _STENT_HU)).sum() * voxel),
         _peak(scan, transform_points(alignment.transform, crop.grid.to_points(siphons))),
         float(dark.sum() * voxel),
