@@ -1,57 +1,60 @@
 """Figures of the shipped models on real heads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
-from neurovasc.image import Image
+from neurovasc.image import Image, crop_round
 from neurovasc.report.cuts import telling_points
-from neurovasc.report.figures.slices import PLANES, image_grid, tile
-from neurovasc.report.style import GREY
+from neurovasc.report.figures.slices import PLANES, image_grid, level_with, three_kinds, tile
 
 _BONE_WINDOW = (-200.0, 800.0)
 _BRAIN_WINDOW = (-100.0, 300.0)
+_SIZE_MM = 50
 
 
-def volumes_figure(trials: pd.DataFrame) -> Figure:
-    """Found against true volume, and the volume reported in bare heads, by slice thickness."""
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4))
-    trials = trials.assign(Slices=trials["thickness_mm"].map("{:g} mm".format))
-    added, bare = trials[~trials["bare"]], trials[trials["bare"]]
-    sns.scatterplot(added, x="reference_mm3", y="found_mm3", hue="Slices", s=22, ax=left)
-    top = 1.3 * added[["reference_mm3", "found_mm3"]].max(axis=None)
-    left.plot([0, top], [0, top], color=GREY, linewidth=0.8, zorder=0)
-    left.set_xscale("symlog", linthresh=10)
-    left.set_yscale("symlog", linthresh=10)
-    left.set(xlim=(-1, top), ylim=(-1, top), xlabel="True volume (mm³)", ylabel="Found (mm³)")
-    sns.stripplot(bare, x="Slices", y="found_mm3", hue="head", dodge=True, jitter=False, ax=right)
-    right.set(ylabel="Reported in a head without calcium (mm³)")
-    right.legend(title="Left-out head")
-    return figure
+@dataclass(frozen=True, eq=False)
+class ScoredHead:
+    """The siphons of a real head, with a model's mask sorted against the labels."""
+
+    name: str
+    scan: Image
+    #: The false, missed, found and uncertain voxels.
+    kinds: dict[str, Image]
+    #: The point between the siphons.
+    middle: np.ndarray
+
+    @classmethod
+    def compare(
+        cls, name: str, scan: Image, mask: Image, calcium: Image, unsure: Image, middle: np.ndarray
+    ) -> "ScoredHead":
+        """What the model marks on an ``unsure`` spot is neither right nor wrong."""
+        scan, mask, calcium, unsure = (
+            crop_round(image, middle[None], _SIZE_MM) for image in (scan, mask, calcium, unsure)
+        )
+        kinds = three_kinds(calcium, mask.with_array(mask.array & ~unsure.array))
+        kinds["uncertain"] = mask.with_array(mask.array & unsure.array)
+        return cls(name, scan, kinds, middle)
+
+    def voxels(self, which: Literal["found", "wrong"]) -> Image:
+        """The calcium that was found, or the errors."""
+        false, missed, found, _ = self.kinds.values()
+        return found if which == "found" else found.with_array(false.array | missed.array)
 
 
-def siphons_figure(
-    rows: Mapping[str, tuple[Image, Mapping[str, Image], np.ndarray]], count: int = 4
-) -> Figure:
-    """Axial cuts round the point of each named ``(scan, masks, point)``.
-
-    They pass through one mask, or through the difference of two.
-    """
-    tiles = []
-    for name, (scan, masks, middle) in rows.items():
-        telling = np.logical_xor.reduce([mask.array for mask in masks.values()])
-        marked = next(iter(masks.values())).with_array(telling)
-        points = list(telling_points(marked, "axial", count))
-        points += [middle + np.array([0, 0, 4 - 4 * k]) for k in range(count - len(points))]
-        normal = scan.grid.affine[:3, 0] / scan.grid.spacing[0]
-        heights = sorted((np.array(points) - middle) @ normal)
-        tiles.append([tile(scan, at=middle + h * normal, contours=masks) for h in heights])
-        tiles[-1][0]["title"] = name
-    return image_grid(tiles, window=_BONE_WINDOW, size_mm=56)
+def heads_figure(heads: Sequence[ScoredHead], which: Literal["found", "wrong"]) -> Figure:
+    """The heads with most of such voxels, each in its fullest slice: bare above, marked below."""
+    ranked = sorted(heads, key=lambda head: -head.voxels(which).volume)
+    bare, marked = [], []
+    for head in [head for head in ranked[:4] if head.voxels(which).volume] or ranked[:1]:
+        fullest, *_ = *telling_points(head.voxels(which), "axial"), head.middle
+        at = level_with(head.scan, head.middle, fullest)
+        bare.append(tile(head.scan, head.name, at=at))
+        marked.append(tile(head.scan, at=at, contours=head.kinds, filled=True))
+    return image_grid([bare, marked], window=_BONE_WINDOW, size_mm=_SIZE_MM)
 
 
 def cavities_figure(rows: Mapping[str, tuple[Image, Image]]) -> Figure:
