@@ -62,7 +62,10 @@ def split_lesions(
                 **dict(zip(("x_mm", "y_mm", "z_mm"), centre.round(1), strict=True)),
             }
         )
-    return Lesions(pd.DataFrame(rows, columns=list(LESION_COLUMNS)), mask.with_array(labels))
+    table = pd.DataFrame(rows, columns=list(LESION_COLUMNS))
+    # Without rows, pandas would not know that the columns hold numbers.
+    types = dict.fromkeys(LESION_COLUMNS, float) | {"lesion": int, "side": str}
+    return Lesions(table.astype(types), mask.with_array(labels))
 
 
 def total_calcium(lesions: pd.DataFrame) -> dict[str, Any]:

@@ -54,14 +54,15 @@ def write_card(
         },
         "limits": [
             "For research only: it has not been compared with clinical annotations.",
-            "It learnt from eight real adult heads, three of them with calcium, and was measured "
+            "It learnt from 8 real adult heads, 3 of them with calcium, and was measured "
             f"on {overall['heads']}. Check it on your own scans.",
             "Faint specks are missed most often, above all in thick slices, so a scan without "
             "calcium found may have a little.",
             "Volumes above 130 HU change with slice thickness and kernel: compare like with like.",
-            "Calcium that lies against bone is the least certain. Stents, coils, streaks and "
-            "motion were tested in simulation only; fractures, tumours of the skull base and "
-            "children not at all.",
+            "Calcium that lies against bone is often left out, and in thick slices a clinoid "
+            "process can be taken for calcium.",
+            "Stents, coils, streaks and motion were tested in simulation only; fractures, tumours "
+            "of the skull base and children not at all.",
         ],
     }
 

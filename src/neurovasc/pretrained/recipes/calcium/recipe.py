@@ -49,7 +49,7 @@ FOUNDATION_HEADS = tuple(
 UNSCREENED_HEADS = ("onkodicom_rt01", "cerr_head_neck", "ge_tilted")
 
 #: Under 0.5, because in a skull base that they have not seen the networks take calcium for bone.
-CUT_OFF = 0.4
+CUT_OFF = 0.3
 # Dice alone leaves a network sure of everything, its false lesions included.
 _STEADIED_DICE: dict[Loss, float] = {"dice": 0.3, "cross_entropy": 1.0}
 
