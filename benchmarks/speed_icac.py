@@ -20,7 +20,8 @@ from neurovasc.icac.network.patches import input_channels
 from neurovasc.icac.segment import align
 from neurovasc.icac.settings import ALIGNMENTS, PAPER_GRID
 from neurovasc.icac.steps.align import Alignment, crop_scan, register_as_paper
-from neurovasc.image import Image, resample
+from neurovasc.icac.steps.lesion_rule import keep_lesions
+from neurovasc.image import Image, bounding_box, resample
 from neurovasc.io.mask import read_mask
 from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
@@ -66,7 +67,12 @@ class Baseline:
         # The weights were trained round the siphons, and answer for that part only.
         mean = Image(self.probability(hu)[self.inner], settings.crop.grid())
         back = resample(mean, scan.grid, np.linalg.inv(transform))
-        return scan.with_array((back.array > settings.cut_off) & (scan.array > 130))
+        chance = back.array * (scan.array > 130)
+        box = bounding_box(chance > settings.cut_off)
+        mask = np.zeros(chance.shape, bool)
+        marked = chance[box] > settings.cut_off
+        mask[box] = keep_lesions(marked, chance[box], settings.core, scan.grid.spacing[0])
+        return scan.with_array(mask)
 
 
 def main(folder):
@@ -104,7 +110,6 @@ def main(folder):
         "baseline": "Elastix at 1,024 iterations, then stock Keras over the whole crop",
         "baseline_s": baseline_s,
         "neurovasc_s": neurovasc_s,
-        "target": 5,
         "agreement": f"from one alignment the masks have Dice {alike:.3f} (limit 0.98); "
         f"each with its own, {pooled.dice:.3f} "
         f"(limit 0.9) and the volumes differ by {pooled.avd_percent:.1f}%",

@@ -8,11 +8,13 @@ README = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
 
 def test_accuracy_is_the_model_cards():
     calcium = read_model(MODELS / "icac", "icac").card["accuracy"]["overall"]
-    expected = [f"{calcium['f1']:.2f}", f"{calcium['icc']:.3f}", f"{calcium['false_mm3']:.1f} mm³"]
-    trees = read_model(MODELS / "vessels", "vessels").card["accuracy"]["real_trees"]
-    restless = [row for row in trees if row["motion_mm"] > 1]
-    expected += [f"{row['dice']:.3f}, {row['dice_no_ring']:.3f}" for row in restless]
-    expected += [f"{read_measured('alignment')['results']['all']['right']} of 100"]
+    shares = ("definite_present_share", "none_present_share", "strict_present_share")
+    expected = [f"{calcium['real_f1']:.2f}", f"{calcium['none_false_mm3']:.1f} mm³"]
+    expected += [f"{calcium[name]:.0%}" for name in shares]
+    for row in read_model(MODELS / "vessels", "vessels").card["accuracy"]["real_trees"]:
+        expected += [f"{row['dice']:.2f}, {row['dice_no_ring']:.2f}"]
+        expected += [f"{row['artery_dice']:.2f}, {row['vein_dice']:.2f}"]
+    assert f"on {calcium['heads']} real heads left out" in README
     assert [cell for cell in expected if f"| {cell} |" not in README] == []
 
 
