@@ -206,3 +206,8 @@ def test_a_lesion_removed_on_a_card_or_in_its_report_leaves_the_analysis(page, t
         assert kept[["volume_mm3", "right_mm3", "agatston"]].to_numpy() == pytest.approx(
             np.array([[72, 0, 96], [111, 27, 118]])
         )
+
+
+def test_an_id_that_lost_its_zeros_is_not_taken_for_another_scan(page, tmp_path):
+    open_cohort(page, tmp_path, ["pt007", "pt100"])
+    assert "has the id PT7 for pt007" in load(page, b"id,decision\nPT7,reject\npt100,accept\n")

@@ -6,6 +6,7 @@ from neurovasc.image import Grid, Image
 from neurovasc.io.write import write_image
 from neurovasc.tables.cohort import read_cohort
 from neurovasc.tables.decisions import FAILED, REJECTED, describe_quality, usable_rows
+from neurovasc.tables.reading import Reading
 from neurovasc.tables.rows import read_rows
 from neurovasc.tables.table import numbers, read_table
 
@@ -123,3 +124,24 @@ def test_other_spellings_of_the_volume_are_corrected_too(table, tmp_path):
 def test_decisions_that_cannot_be_applied_stop(table, tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         usable_rows(table, write(tmp_path / "d.csv", text))
+
+
+@pytest.mark.parametrize("spelt", ["pt7", "PT007"])
+def test_decisions_follow_the_results_ids_when_the_outcomes_come_first(tmp_path, spelt):
+    results = write(tmp_path / "r.csv", "id,volume_mm3\npt007,1\npt100,2\npt101,3\n")
+    outcomes = write(tmp_path / "o.csv", f"ID,age\npt100,60\n{spelt},70\nPt101,80\n")
+    saved = write(tmp_path / "d.csv", "id,decision\npt007,reject\npt100,accept\n")
+    rows = read_rows(outcomes, results, saved, reading=Reading(leading_zeros="ignore"))
+    assert rows.excluded == {REJECTED: 1} and list(rows.table["ID"]) == ["pt100", "Pt101"]
+
+
+def test_a_rejection_is_not_lost_with_the_zeros_inside_an_id(tmp_path):
+    saved = write(tmp_path / "d.csv", "id,decision\npt007,reject\npt100,accept\n")
+    with pytest.raises(InputError, match="'pt007' for 'pt7'"):
+        read_rows(write(tmp_path / "t.csv", "id,age\npt7,1\npt100,2\n"), decisions=saved)
+
+
+def test_the_results_of_two_runs_can_be_joined(tmp_path):
+    first = write(tmp_path / "1.csv", "id,first,result_stamp\na,1,s1\nb,2,s2\n")
+    second = write(tmp_path / "2.csv", "id,second,result_stamp\na,3,s3\nb,4,s4\n")
+    assert list(read_rows(first, second, wanted=["first", "second"]).table["second"]) == ["3", "4"]

@@ -32,6 +32,8 @@ _FILE_NAME = re.compile(r"[/\\]|\.(nii|gz|nrrd|nhdr|mha|mhd|dcm|zip)\"?$", re.I)
 # An id names a folder, on any system.
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f]|^\.|^[a-z]:|^(con|prn|aux|nul|com\d|lpt\d)$", re.I)
 MAX_ID_BYTES = 200
+#: What a spreadsheet or pandas does to an id: 007 becomes 7, or 7.0.
+ID_PADDING = r"(?<!\d)0+(?=\d)|\.0$"
 
 
 def is_table(path: TableLike) -> bool:
@@ -53,6 +55,11 @@ def check_unique(table: pd.DataFrame, column: str) -> None:
         raise cell_error(
             table, column, twice.idxmax(), "is a duplicate. Keep one row for each, or rename one."
         )
+
+
+def bare_id(text: str) -> str:
+    """An id without its case and its padding, to find the ids that may be meant as one."""
+    return re.sub(ID_PADDING, "", text.casefold())
 
 
 def read_cohort(

@@ -11,7 +11,7 @@ from neurovasc.errors import InputError
 from neurovasc.io.corrections import Correction, correct_mask, remove_lesions
 from neurovasc.io.results import STAMP, read_result
 from neurovasc.progress import track
-from neurovasc.tables.cohort import read_cohort
+from neurovasc.tables.cohort import bare_id, read_cohort
 from neurovasc.tables.table import (
     TableLike,
     cell_error,
@@ -180,9 +180,9 @@ def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     ids = table[name].astype(str).str.strip()
     saved = saved.set_index("id")
     # A spreadsheet turns 007 into 7, and a rejection must not be lost with the zeros.
-    missed = {text.lstrip("0").lower(): text for text in ids[~ids.isin(saved.index)]}
+    missed = {bare_id(text): text for text in ids[~ids.isin(saved.index)]}
     for text in saved.index[~saved.index.isin(ids)]:
-        if near := missed.get(text.lstrip("0").lower()):
+        if near := missed.get(bare_id(text)):
             raise InputError(f"{file}: has the id {text!r} for {near!r}. Write it as in the table.")
     if not ids.isin(saved.index).any():
         raise InputError(
@@ -194,6 +194,8 @@ def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def _check_stamps(table: pd.DataFrame, saved: pd.DataFrame) -> int:
     """Stop unless each decision was made on its row's result. Returns how many cannot tell."""
+    if saved.empty:  # two joined tables of results may then disagree on their stamps
+        return 0
     stamps, predictions = _cells(table, STAMP), table.get("prediction", {})
     misfits, unchecked = [], 0
     for row, stamp in saved[STAMP].items():

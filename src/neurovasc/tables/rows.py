@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from neurovasc.errors import InputError
+from neurovasc.io.results import STAMP
 from neurovasc.settings import choose
-from neurovasc.tables.cohort import as_cohort, check_unique, rename_clashes
+from neurovasc.tables.cohort import as_cohort, bare_id, check_unique, rename_clashes
 from neurovasc.tables.decisions import VOLUMES, describe_quality, status_column, usable_rows
 from neurovasc.tables.reading import Reading
 from neurovasc.tables.table import (
@@ -23,8 +24,8 @@ from neurovasc.tables.table import (
     texts,
 )
 
-# What a spreadsheet or pandas does to an id: 007 becomes 7, or 7.0.
-_PADDING = r"(?<!\d)0+(?=\d)|\.0$"
+# The columns by which the results are told from the other table of a join.
+_OF_RESULTS = {"prediction", STAMP, *VOLUMES}
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,16 @@ def read_rows(
     statuses = _take_status(tables, "status" in map(column_key, wanted))
     table, total, status = tables[0], len(tables[0]), statuses[0]
     unmatched = pd.DataFrame(columns=["id", "only_in"])
+    as_decided: dict[str, pd.Series] = {}
     if other is not None:
         table, partner, unmatched = _join(tables[0], tables[1], reading.leading_zeros)
         theirs = partner.map(statuses[1]).reindex(status.index, fill_value="")
         status = status.where(status.isin(["failed", "rejected"]) | (theirs == ""), theirs)
+        first, second = (len(_OF_RESULTS.intersection(map(column_key, each))) for each in tables)
+        if second > first:  # decisions spell ids as the results do, and the join may not
+            as_decided[find_column(table, "id")] = partner.map(
+                tables[1][find_column(tables[1], "id")]
+            )
         lost = total - len(table)
         notes += (
             f" Ids only in the first table: {lost:,}; in the second: {len(unmatched) - lost:,}."
@@ -68,10 +75,11 @@ def read_rows(
     own = [name for name in table if column_key(name) == "status"]
     # A corrected mask changes these columns alone. Others would come back with their old values.
     correct = not wanted or bool({*map(column_key, wanted)} & {"prediction", *VOLUMES})
-    table_of_scans = table.drop(columns=own).assign(status=status)
+    table_of_scans = table.drop(columns=own).assign(status=status, **as_decided)
     kept, excluded = usable_rows(table_of_scans, decisions, correct=correct)
     description = describe_quality(kept, excluded) + notes
-    kept = kept.drop(columns="status").assign(**{name: table[name][kept.index] for name in own})
+    as_given = {name: table[name][kept.index] for name in (*own, *as_decided)}
+    kept = kept.drop(columns="status").assign(**as_given)
     if len(table) < total:
         excluded = {"not in the second table": total - len(table)} | excluded
     return Rows(kept, total, excluded, unmatched, description)
@@ -80,7 +88,7 @@ def read_rows(
 def _read(path: TableLike, wanted: Sequence[str], reading: Reading) -> pd.DataFrame:
     table = read_table(path, wanted, reading)
     has = {*map(column_key, table)}
-    if {"id", "prediction"} <= has and has & {"corrected", "scan", "result_stamp"}:
+    if {"id", "prediction"} <= has and has & {"corrected", "scan", STAMP}:
         table = rename_clashes(as_cohort(table, path), [])  # masks are found relative to the table
     if ids := optional_column(table, "id"):
         check_unique(table, ids)
@@ -120,9 +128,7 @@ def _join(
     partner, doubts = _partners(ids.str.casefold(), other_ids.str.casefold()), []
     if not leading_zeros or choose("leading_zeros", leading_zeros, {"ignore": True, "keep": False}):
         rest = ids.drop(partner.index), other_ids.drop(partner)
-        near = _partners(
-            *(each.str.casefold().str.replace(_PADDING, "", regex=True) for each in rest)
-        )
+        near = _partners(*(each.map(bare_id) for each in rest))
         partner = pd.concat([partner, near]).sort_index()
         if len(near) and not leading_zeros:
             doubts.append(

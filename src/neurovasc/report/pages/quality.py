@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurovasc.io.results import STAMP
 from neurovasc.report.pages.render import write_page
+from neurovasc.tables.cohort import ID_PADDING
 from neurovasc.tables.decisions import MEASURES, REMOVED, SPELLINGS
 from neurovasc.tables.table import MISSING
 
@@ -36,6 +37,7 @@ def write_quality_page(folder: Path, results: pd.DataFrame) -> Path:
             "needed": ["id"],
             "stated": [f"corrected_{name}" for name in MEASURES],
             "missing": sorted(MISSING),
+            "padding": ID_PADDING,
             "spellings": SPELLINGS,
             "removed": REMOVED,
             "items": [_item(row) for row in rows.fillna("").to_dict("records")],

@@ -35,7 +35,7 @@ function checked(rows) {
   if (!rows.some((row) => row.decision || row.corrected || row.removed || row.note)) throw new Error("has no answers.");
   const seen = new Set();
   const ids = new Set(items.map((item) => item.id));
-  const bare = (id) => id.replace(/^0+/, "").toLowerCase();
+  const bare = (id) => id.toLowerCase().replace(new RegExp(data.padding, "g"), "");
   const named = new Set(rows.map((row) => row.id));
   const unnamed = new Map([...ids].filter((id) => !named.has(id)).map((id) => [bare(id), id]));
   return rows.map((row) => {
