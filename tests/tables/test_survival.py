@@ -219,6 +219,17 @@ def test_an_end_date_for_events_alone_stops_until_the_others_get_one(load):
     assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
 
 
+def test_the_dead_are_not_followed_to_the_censor_date(load):
+    died = (ROSSI["arrest"] == 0) & (ROSSI.index % 5 == 0)
+    ends = START[0] + (END - START).where(ROSSI["arrest"] == 1)
+    frame = ROSSI.assign(a=START[0], b=ends, died=died)
+    spec = {"duration": "a,b", "censor_date": "2004-12-30", "competing_value": "died=1"}
+    with pytest.raises(InputError, match=f"{died.sum()} such rows with a competing event"):
+        load(frame, **spec)
+    data = load(frame.assign(b=ends.mask(died, pd.Timestamp("2004-07-01"))), **spec)
+    assert data.follow_up.duration[died] == pytest.approx(182 / 365.25)
+
+
 def test_ids_that_lost_their_zeros_stop_a_join_until_they_are_settled(load):
     volumes = ROSSI[["prio"]].assign(id=[f"{i:03}" for i in ROSSI.index])
     outcomes = ROSSI.drop(columns="prio").assign(id=ROSSI.index)[::-1]

@@ -103,7 +103,11 @@ def _meets(table: pd.DataFrame, rule: str) -> pd.Series:
 
 
 def read_durations(
-    table: pd.DataFrame, times: list[str], spec: SurvivalSpec, events: pd.Series
+    table: pd.DataFrame,
+    times: list[str],
+    spec: SurvivalSpec,
+    events: pd.Series,
+    competing: pd.Series,
 ) -> tuple[pd.Series, pd.Series]:
     """Each row's duration, and the duration at which its follow-up is cut."""
     if spec.max_duration is not None and not spec.max_duration > 0:
@@ -112,6 +116,12 @@ def read_durations(
     if len(times) == 2:
         start, end = (dates(table, column, spec.date_order) for column in times)
         if spec.censor_date:
+            if (undated := end.isna() & competing).any():
+                problem = (
+                    f"is no date, in one of {undated.sum()} such rows with a competing event. "
+                    "censor_date is for those without any event. Fill in the date of theirs."
+                )
+                raise cell_error(table, times[1], undated.idxmax(), problem)
             end = end.mask(end.isna() & (events == 0), pd.Timestamp(spec.censor_date))
         duration, problem = (end - start) / _YEAR, f"lies before {times[0]!r}: a negative duration."
         if spec.end_date:

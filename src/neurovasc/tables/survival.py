@@ -183,10 +183,11 @@ def _read_columns(
 
     time = " to ".join(times)
     frame = pd.DataFrame(np.nan, table.index, [time, event, *measures, *covariates])
+    competing = pd.Series(False, table.index)
     with doubts.gathering():
         frame[event], competing = read_events(table, event, spec)
     with doubts.gathering():
-        frame[time], limit = read_durations(table, times, spec, frame[event])
+        frame[time], limit = read_durations(table, times, spec, frame[event], competing)
     for column in (*measures, *covariates):
         with doubts.gathering():
             if column in (*measures, *amounts):
