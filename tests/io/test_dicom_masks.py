@@ -25,6 +25,7 @@ from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.model import write_model
 from neurovasc.methods import ICAC, METHODS, VESSELS
 from neurovasc.tables.cases import Case
+from neurovasc.tables.decisions import usable_rows
 
 HEIGHTS = {
     "even": 2.0 * np.arange(12),
@@ -295,3 +296,16 @@ def test_evaluations_and_inspect_take_dicom_masks(tmp_path, capsys, with_scan):
         assert nv.score_vessels(row["reference"], found).overall["dice"] == 1
     main(["inspect", str(tmp_path / "cohort.csv")])
     assert "reference:" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("measure", ["volume_mm3", "agatston"])  # vessels, and calcium
+def test_dicom_masks_correct_a_scan_that_has_no_result(tmp_path, measure):
+    datasets = series("uneven", 18)
+    scan = nv.read_scan(dicom.save(datasets, tmp_path / "scan"))
+    drawn = [
+        others_rtstruct(datasets, labels(), tmp_path / "rt.dcm"),
+        others_seg(datasets, labels(), "BINARY", tmp_path / "seg.dcm"),
+    ]
+    table = pd.DataFrame({"id": ["a", "b"], "scan": tmp_path / "scan", "corrected": drawn})
+    kept, _ = usable_rows(table.assign(status="failed", **{"volume_mm3": "", measure: ""}))
+    assert list(kept["volume_mm3"]) == pytest.approx([scan.with_array(scan.array > 300).volume] * 2)

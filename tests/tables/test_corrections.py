@@ -140,3 +140,13 @@ def test_a_corrected_vessel_mask_must_meet_the_methods_and_blanks_what_it_outdat
     assert kept.at[0, "volume_mm3"] == pytest.approx(60) and np.isnan(kept.at[0, "artery_mm3"])
     with pytest.raises(InputError, match="hardly overlaps"):
         usable_rows(pd.DataFrame([row | {"corrected": far}]))
+
+
+def test_the_correction_of_a_scan_without_a_result_must_lie_in_that_scan(table, tmp_path):
+    row = {"id": "a", "scan": table.at[0, "scan"], "status": "failed", "volume_mm3": ""}
+    inside = drawn(tmp_path / "inside.nii", np.s_[2, :20, 4])
+    kept, _ = usable_rows(pd.DataFrame([row | {"corrected": inside}]))
+    assert kept.at[0, "volume_mm3"] == pytest.approx(60)
+    elsewhere = Image(np.ones((2, 2, 2), bool), Grid.axial((2, 2, 2), 2, (500, 0, 0)))
+    with pytest.raises(InputError, match="does not overlap the scan"):
+        usable_rows(pd.DataFrame([row | {"corrected": write_image(elsewhere, tmp_path / "x.nii")}]))

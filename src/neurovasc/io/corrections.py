@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image, bounding_box, reorient
 from neurovasc.io.mask import read_mask
 from neurovasc.io.results import STAMP, read_result, sample_digest
-from neurovasc.io.scan import read_scan
+from neurovasc.io.scan import read_scan, scan_grid
 from neurovasc.metrics.calcium import (
     CALCIUM_HU,
     is_left,
@@ -22,6 +22,8 @@ from neurovasc.metrics.calcium import (
     split_lesions,
     total_calcium,
 )
+
+T = TypeVar("T")
 
 _CALCIUM = ("left_mm3", "right_mm3", "present", "agatston")
 # The least share of a corrected mask that must be calcium in its scan, and the least share of
@@ -52,11 +54,11 @@ def correct_mask(row: Mapping[str, Any], path: Path, stated: dict[str, float]) -
     result = read_result(row.get("prediction"))
     is_calcium = any(name in columns for name in _CALCIUM for columns in (row, result, stated))
     make, values, frame = None, {}, result.get("head_frame")
-    scan = _scan_of(row) if is_calcium else None
+    scan = _read_of(row, read_scan) if is_calcium else None
     # The method's own mask lies on the scan's grid, so it can stand in for the scan.
     own = read_mask(row["prediction"]) if result and scan is None else None
     like = scan or own
-    mask = read_mask(path, like and like.grid)
+    mask = read_mask(path, like.grid if like else _read_of(row, scan_grid))
     if scan:
         mask = _calcium_in(scan, mask, path)
         make = partial(_from_voxels, mask.grid, np.flatnonzero(mask.array))
@@ -105,13 +107,11 @@ def _exists(cell: object) -> bool:
     return isinstance(cell, Path) and cell.exists()
 
 
-def _scan_of(row: Mapping[str, Any]) -> Image | None:
-    """The row's scan, if it is at hand. A row may have failed because it cannot be read."""
+def _read_of(row: Mapping[str, Any], read: Callable[[Path, str | None], T]) -> T | None:
+    """What ``read`` gives of the row's scan, if that is at hand and can be read."""
     try:
-        return (
-            read_scan(row["scan"], row.get("series") or None) if _exists(row.get("scan")) else None
-        )
-    except InputError:
+        return read(row["scan"], row.get("series") or None) if _exists(row.get("scan")) else None
+    except InputError:  # the row may have failed for this very reason
         return None
 
 
