@@ -30,6 +30,14 @@ def test_an_uncorrected_file_beside_its_corrected_copy(tmp_path, ending):
     assert "Zyxwart" not in inspect_input(wrong).summary
 
 
+def test_a_half_corrected_file_stops_without_naming_the_patient(tmp_path):
+    half = save_nifti(SCAN, tmp_path / "Zyxwart_Tilt_1.nii")
+    save_nifti(SCAN, tmp_path / "Zyxwart_Tilt_Eq_1.nii")
+    with pytest.raises(InputError, match=r"ends in _Tilt_Eq_1\.nii") as stop:
+        read_scan(half)
+    assert "Zyxwart" not in describe_failure(stop.value, {"scan": half})
+
+
 def test_a_tilted_file_of_dcm2niix_stops_on_its_own_too(tmp_path):
     file = nifti(SCAN.array, tilted_grid(GRID, 20))
     file.header["descrip"] = "Time=101500.000"

@@ -69,7 +69,7 @@ def _shipped(method: Method) -> Any:
 
 def without_path(error: InputError, path: Path) -> str:
     """A reader's message less the path, whose folders may be named after the patient."""
-    return re.sub(rf"^{re.escape(str(path))}[^:]*: ", "", str(error))
+    return re.sub(rf"^{re.escape(str(path))}.*?: ", "", str(error))
 
 
 def examine(path: Path, options: Mapping[str, Any] | None = None) -> Finding:

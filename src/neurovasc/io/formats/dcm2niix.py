@@ -38,8 +38,10 @@ def require_corrected(file: Path) -> None:
     """Stop if a corrected copy lies beside the file."""
     if copy := corrected_copy(file):
         ending = copy.name.removeprefix(_ENDING.sub("", stem(file)))
+        # A cohort's reasons hide a path only if it begins as the scan's. It may name the patient.
+        beside = f", beside {copy}" * copy.name.startswith(stem(file))
         raise InputError(
-            f"{file}, beside {copy}: dcm2niix did not correct this file for its tilt or its uneven "
+            f"{file}{beside}: dcm2niix did not correct this file for its tilt or its uneven "
             f"slices, so volumes in it are wrong. Use the file that ends in {ending}, or the DICOM."
         )
 
