@@ -122,3 +122,13 @@ def test_the_simulate_command_writes_a_cohort_that_its_method_can_use(method, tm
     assert f"ok for {method}" in capsys.readouterr().out
     assert main(["simulate", method, "-o", str(tmp_path / "none"), "-n", "0"]) == 1
     assert not (tmp_path / "none").exists()
+
+
+def test_a_corrected_copy_is_redone_when_its_originals_json_file_changes(bone, tmp_path):
+    (tmp_path / "scan.nii").rename(tmp_path / "x_Tilt_1.nii")
+    made_from = []
+    for voltage in (120, 80):
+        (tmp_path / "x.json").write_text(json.dumps({"KVP": voltage}))
+        assert main(["bone", "x_Tilt_1.nii", "-o", "one", "--model", "model"]) == 0
+        made_from.append(json.loads((tmp_path / "one/result.json").read_bytes())["made_from"])
+    assert made_from[0] != made_from[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neurovasc.errors import InputError
-from neurovasc.io.formats import stem
+from neurovasc.io.formats.dcm2niix import sidecar_of
 from neurovasc.io.model import StoredModel, read_model
 from neurovasc.io.output import (
     ClashError,
@@ -157,5 +157,5 @@ def _read_model(folder: Path, method: str, run: str) -> StoredModel:
 @lru_cache(maxsize=4)
 def _input_digests(path: Path, run: str) -> list[str]:
     """The digests of a file or folder, and of the JSON sidecar beside it."""
-    sidecar = path.with_name(f"{path.name if path.is_dir() else stem(path)}.json")
+    sidecar = path.with_name(f"{path.name}.json") if path.is_dir() else sidecar_of(path)
     return [digest(path), *([digest(sidecar)] if sidecar.is_file() else [])]
