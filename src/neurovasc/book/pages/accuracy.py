@@ -110,12 +110,15 @@ def what_to_expect(
 def _calcium(row: Mapping[str, Any]) -> str:
     sentences = {
         "real_f1": "F1 {real_f1:.2f} on real calcium.",
-        "definite_present_share": "Calcium of 10 mm³ or more is noticed in "
+        "definite_present_share": "Calcium of 10 mm³ or more, real or put in, is noticed in "
         "{definite_present_share:.0%} of scans.",
         "none_false_mm3": "Of scans with none, {none_present_share:.0%} are called positive, and "
         "the mean false volume is {none_false_mm3:.1f} mm³.",
     }
-    return " ".join(text.format(**row) for key, text in sentences.items() if row[key] is not None)
+    said = [text.format(**row) for key, text in sentences.items() if row[key] is not None]
+    if row["none_false_mm3"] is None:
+        said.append("No head without calcium was tested at this thickness.")
+    return " ".join(said)
 
 
 def _vessels(rows: pd.DataFrame) -> tuple[str, str]:
@@ -130,7 +133,7 @@ def _vessels(rows: pd.DataFrame) -> tuple[str, str]:
 
 def in_columns(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """The named columns under their headings, with shares as percentages."""
-    table = rows.filter(list(columns))
+    table = rows[list(columns)].copy()
     shares = [name for name in table if name.endswith("_share")]
     table[shares] = 100 * table[shares].astype(float)
     return table.rename(columns={name: text + " (%)" * (name in shares)
