@@ -1,5 +1,6 @@
 """Segment the calcium of one scan: align, predict, and go back to the scan's own voxels."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,8 @@ class AlignedScan:
     box: Box
     texture: Texture
     slice_mm: float
+    #: The digest by which a model card knows the scan.
+    digest: str
 
     def to_region(self, image: Image) -> Image:
         """An image of the head frame, interpolated at the voxels of ``region``."""
@@ -157,12 +160,15 @@ def segment_icac(
 def align(scan: Image, model: IcacModel, alignment: Alignment | None = None) -> AlignedScan:
     """Align (unless ``alignment`` is known), check and crop a scan."""
     settings, axial = model.settings, reorient(scan)
-    alignment = alignment or align_scan(axial, model.reference, settings.alignment)
+    with ThreadPoolExecutor(1) as beside:  # alignment keeps only one core busy
+        digest = beside.submit(voxel_digest, axial)
+        alignment = alignment or align_scan(axial, model.reference, settings.alignment)
     step = check_scan(axial, alignment.transform, model.course, settings.thickest_mm)
     screen_scan(axial, alignment, model.screening)
     crop = crop_scan(axial, alignment, settings.crop.grid(settings.network.margin))
     box = box_holding(axial.grid, settings.crop.grid(), alignment.transform)
-    return AlignedScan(scan, alignment, crop, axial.crop(box), box, measure_texture(crop), step)
+    region, texture = axial.crop(box), measure_texture(crop)
+    return AlignedScan(scan, alignment, crop, region, box, texture, step, digest.result())
 
 
 def predict(aligned: AlignedScan, model: IcacModel, sigma: float | None = None) -> Prediction:
@@ -219,7 +225,7 @@ def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
         "alignment_error_hu": float(aligned.alignment.error_hu),
         "alignment_score": float(aligned.alignment.score),
         "head_frame": transform.tolist(),
-        "trained_on": bool(model.scans_seen) and voxel_digest(aligned.scan) in model.scans_seen,
+        "trained_on": aligned.digest in model.scans_seen,
     }
     # The 20 mm3 keep a dispute over one speck from the top of the list.
     doubt, notes = disputed / (float((votes > 0).sum()) * aligned_voxel + 20), [*source.notes]

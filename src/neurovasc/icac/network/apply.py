@@ -22,15 +22,15 @@ def predict_crop(
     """A network's probabilities on the crop, from HU on the crop with its margin."""
     crop, network = settings.crop, settings.network
     axes = crop.axes(network.margin) if network.position else None
-    # A padded network's answer depends on where its input ends, so it gets each view whole.
-    patch = settings.training.patch if network.margin else crop.view_shape
+    inputs = [input_channels(view, axes) for view in crop.views(hu)]
     with _IN_USE:
         unet = _unet(network)
         unet.assign(weights)
-        views = [
-            apply_in_patches(unet.probability, input_channels(view, axes), patch, network.margin)
-            for view in crop.views(hu)
-        ]
+        if network.margin:
+            patch = settings.training.patch
+            views = [apply_in_patches(unet.probability, v, patch, network.margin) for v in inputs]
+        else:  # a padded network's answer depends on where its input ends, so it gets whole views
+            views = list(unet.probability(np.stack(inputs)))
     return crop.join(views)
 
 

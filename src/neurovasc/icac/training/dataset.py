@@ -10,7 +10,7 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.icac import THRESHOLD_HU
-from neurovasc.icac.digest import fingerprint, voxel_digest
+from neurovasc.icac.digest import fingerprint
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.network.patches import Sample, lesion_emphasis
 from neurovasc.icac.segment import AlignedScan, align
@@ -154,7 +154,7 @@ def _arrays(
         "mask": np.rint(mask * 255.0).astype(np.uint8),
         "at": at,
         "values": np.array([labels.flat[at], emphasis.flat[at]], np.float32),
-        "scan_digest": voxel_digest(aligned.scan),
+        "scan_digest": aligned.digest,
         "slice_mm": aligned.slice_mm,
         "spectrum": aligned.scan.source.spectrum or CONVENTIONAL,
         "transform": aligned.alignment.transform,
