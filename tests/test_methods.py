@@ -132,3 +132,11 @@ def test_a_corrected_copy_is_redone_when_its_originals_json_file_changes(bone, t
         assert main(["bone", "x_Tilt_1.nii", "-o", "one", "--model", "model"]) == 0
         made_from.append(json.loads((tmp_path / "one/result.json").read_bytes())["made_from"])
     assert made_from[0] != made_from[1]
+
+
+def test_a_report_names_its_scan_by_id_or_stamp_and_never_by_a_folder(bone, tmp_path):
+    (stamp,) = nv.apply_method("bone", "scan.nii", "Zyxwart", "model")["result_stamp"]
+    report = (tmp_path / "Zyxwart/report.html").read_text(encoding="utf-8")
+    assert f": scan {stamp}<" in report and "Zyxwart" not in report
+    nv.apply_method("bone", pd.DataFrame({"id": ["p7"], "scan": ["scan.nii"]}), "many", "model")
+    assert ": p7<" in (tmp_path / "many/p7/report.html").read_text(encoding="utf-8")

@@ -85,13 +85,13 @@ def apply_method(
         return ScanJob(method, row["id"], row["scan"], folder, model, own, run)
 
     if not is_table(input):
-        job = make_job({"id": "scan", "scan": Path(input).absolute()}, output_dir)
+        job = make_job({"id": "", "scan": Path(input).absolute()}, output_dir)
         try:
             result = process_scan(job)
         except Exception as error:
             withdraw_result(job, error)
             raise
-        return pd.DataFrame([{"id": job.id, "scan": job.scan} | _row(job, result)])
+        return pd.DataFrame([{"id": "scan", "scan": job.scan} | _row(job, result)])
 
     table = read_cohort(input, require=["scan"])
     if table["id"].str.lower().isin(_OUTPUTS).any():

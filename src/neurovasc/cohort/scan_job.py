@@ -39,6 +39,7 @@ class ScanJob:
     """One scan to segment, and where its results go."""
 
     method: str
+    #: Empty for a single scan.
     id: str
     scan: Path | None
     folder: Path
@@ -111,9 +112,10 @@ def process_scan(job: ScanJob) -> dict[str, Any]:
             (folder / name).write_bytes(content)
         facts = {"model": stored.digest, "limits": stored.card.get("limits", [])}
         facts[STAMP] = result_stamp(scan, found)
-        # The input's name may be the patient's. The output folder's is the id, or the user's own.
+        # The names of the input and of the output folder may both be the patient's.
+        called = job.id or f"scan {facts[STAMP]}"
         series = f", series {scan.source.series}" if scan.source.series else ""
-        write_scan_report(folder, found, f"{method.title}: {job.folder.name}{series}", facts)
+        write_scan_report(folder, found, f"{method.title}: {called}{series}", facts)
         result = {"format": RESULT_FORMAT, "method": job.method, **found.values}
         if scan.source.series:
             result["series"] = scan.source.series
