@@ -22,7 +22,7 @@ def describe_failure(error: BaseException, row: Mapping[str, object]) -> str:
     names = {str(cell.parent): "its folder" for _, cell in paths if cell.parent.name}
     names |= {str(cell): column for column, cell in paths}
     # A file beside it may be named after it, as dcm2niix's corrected copies are.
-    names |= {f"{str(cell).partition('.nii')[0]}_": f"{column}_" for column, cell in paths}
+    names |= {f"{cell.parent / cell.name.partition('.nii')[0]}_": f"{c}_" for c, cell in paths}
     for path in sorted(names, key=len, reverse=True):
         text = text.replace(path, names[path])
     return text

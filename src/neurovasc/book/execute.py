@@ -17,6 +17,8 @@ from neurovasc.io.output import output_folder
 from neurovasc.resources import ROOT
 
 NOTEBOOKS = ROOT / "notebooks"
+# A kernel may stop its loop while it still answers the request to end, which asyncio then reports.
+_QUIET_END = "--IPKernelApp.exec_lines=__import__('logging').getLogger('asyncio').disabled = True"
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -64,6 +66,7 @@ def execute_notebook(path: Path, parameters: dict[str, Any], show: bool = False)
             parameters,
             kernel_name="python3",
             kernel_manager_class=_OwnKernel,
+            extra_arguments=[_QUIET_END],
             progress_bar=show,
             log_output=show,
             stderr_file=sys.stderr if show else None,
