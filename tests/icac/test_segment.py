@@ -68,7 +68,7 @@ def test_the_order_of_the_axes_changes_nothing(case, model, found):
         name: pytest.approx(found.values[name], rel=1e-4)
         for name in found.values.keys() - {"head_frame", "kvp", "kernel"}
     }
-    assert other.values == numbers | {"head_frame": frame}
+    assert other.values == numbers | {"head_frame": frame, "kvp": None, "kernel": None}
 
 
 def test_volumes_of_a_known_ball_on_the_left_under_a_scaled_alignment(model):

@@ -157,8 +157,9 @@ def test_messages_hold_no_other_path_than_the_one_given(tmp_path, fault):
 
 
 def test_a_patient_called_segers_is_no_segmentation(tmp_path):
-    for name in ("Segers.nii", "Jansen.nii", "Jansen_seg.nii"):
+    for name in ("Segers.nii", "Jansen.nii"):
         save(tmp_path / name, body())
+    save(tmp_path / "Jansen_seg.nii", MASK.astype(np.uint8))
     names = [path.name for path in inspect_input(tmp_path).table["scan"]]
     assert names == ["Jansen.nii", "Segers.nii"]
 

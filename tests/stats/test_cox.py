@@ -96,7 +96,7 @@ def test_forms_of_positive_binary_and_skewed_measures():
 def test_presence_is_left_out_with_a_note_if_too_few_lack_the_measure():
     table = ROSSI.copy()
     table.loc[[3, 4], "age"] = 0  # neither has an event
-    found = estimate_risk(table, "week", "arrest", "age", replications=10)
+    found = estimate_risk(table, "week", "arrest", "age", replications=10, missing="none")
     assert list(found.hazard_ratios()["form"]) == ["per_sd"]
     assert "no event among the 2 without it" in found.cautions()[0]
 

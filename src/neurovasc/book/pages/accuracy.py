@@ -112,8 +112,9 @@ def _calcium(row: Mapping[str, Any]) -> str:
         "real_f1": "F1 {real_f1:.2f} on real calcium.",
         "definite_present_share": "Calcium of 10 mm³ or more, real or put in, is noticed in "
         "{definite_present_share:.0%} of scans.",
-        "none_false_mm3": "Of scans with none, {none_present_share:.0%} are called positive, and "
-        "the mean false volume is {none_false_mm3:.1f} mm³.",
+        "none_false_mm3": "Of scans with none, {none_present_share:.0%} are called positive "
+        "({strict_present_share:.0%} if uncertain specks count), and the mean false volume is "
+        "{none_false_mm3:.1f} mm³.",
     }
     said = [text.format(**row) for key, text in sentences.items() if row[key] is not None]
     if row["none_false_mm3"] is None:

@@ -91,6 +91,7 @@ def fit_network(
     ``validation`` the last weights are kept. The file ``checkpoint`` is rewritten after every
     epoch, and a call that finds it goes on from there to the result of an unbroken run.
     """
+    label = f"Training ({loss if isinstance(loss, str) else ' and '.join(loss)})"
     if isinstance(loss, str) and loss != "dice" and training.added_dice:
         loss = {loss: 1.0, "dice": training.added_dice}
     best = initial_weights(network, seed) if start is None else start
@@ -114,7 +115,7 @@ def fit_network(
     done = sum(row["epoch"] != 0 for row in history)
     steps = range(done * training.steps, training.epochs * training.steps)
     seen = []
-    for step in track(steps, f"Training ({loss})"):
+    for step in track(steps, label):
         learner.optimizer.learning_rate = learning_rate(training, step)
         seen.append(learner.step(source(np.random.default_rng([seed, 1, step]), step), loss))
         if not math.isfinite(seen[-1]):
