@@ -36,7 +36,7 @@ from neurovasc.simulate.vessels.patients import simulate_vessels
 from neurovasc.vessels.steps.temporal import temporal_images
 
 small = "--small" in sys.argv
-CLICKS, TARGET_S = 2 if small else 12, 0.3
+CLICKS = 2 if small else 12
 # On a busy machine, processor time says more than the clock.
 clock = time.process_time if "--cpu" in sys.argv else time.perf_counter
 
@@ -156,7 +156,7 @@ def vessels(folder):
 
 app = QApplication([])
 with tempfile.TemporaryDirectory() as name:
-    results = {"target_s": TARGET_S, "clicks": [*calcium(Path(name)), *vessels(Path(name))]}
+    results = {"clicks": [*calcium(Path(name)), *vessels(Path(name))]}
 if small or "--cpu" in sys.argv:
     print(*results["clicks"], sep="\n")
 else:

@@ -100,8 +100,9 @@ class ResultPage:
         ours = f"The neurovasc authors. neurovasc, version {self._version} (software)."
         for reference in [*references_in(" ".join(methods)), ours]:
             document.paragraph(reference)
-        document.heading("Settings of this run")
-        document.paragraph("; ".join(f"{name}: {value}" for name, value in self._settings.items()))
+        if settings := [f"{name}: {value}" for name, value in self._settings.items()]:
+            document.heading("Settings of this run")
+            document.paragraph("; ".join(settings))
         document.save(run.folder / "report.docx")
 
 
