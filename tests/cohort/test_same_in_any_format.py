@@ -42,7 +42,7 @@ def run(method, path, grid, **options):
 
 
 def test_calcium(tmp_path):
-    scan = simulate_icac(3, volume=250).scan
+    scan = simulate_icac(5, volume=250).scan
     sitk.WriteImage(scan.to_sitk(), tmp_path / "scan.nrrd")
     paths = [
         dicom.write_dicom(turned(scan, flips=(-1, 1, -1)), tmp_path / "Zyxwart"),
@@ -85,7 +85,7 @@ def test_vessels(tmp_path):
 
 
 def test_no_identifier_reaches_an_executed_notebook(tmp_path):
-    scan = simulate_icac(3, volume=250).scan
+    scan = simulate_icac(5, volume=250).scan
     dicom.write_dicom(dicom.tilt(scan, 10), tmp_path / "export", ConvolutionKernel="Zyxwart")
     dicom.write_dicom(scan, tmp_path / "export", 3, Modality="MR", PatientID="PID4471908b")
     (output := tmp_path / "output").mkdir()

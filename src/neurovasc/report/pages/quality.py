@@ -40,7 +40,9 @@ def write_quality_page(folder: Path, results: pd.DataFrame) -> Path:
             "padding": ID_PADDING,
             "spellings": SPELLINGS,
             "removed": REMOVED,
-            "items": [_item(row) for row in rows.fillna("").to_dict("records")],
+            "items": [
+                _item(row) for row in rows.astype(object).where(rows.notna(), "").to_dict("records")
+            ],
         },
     )
 
