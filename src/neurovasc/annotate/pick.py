@@ -10,13 +10,12 @@ from scipy import ndimage
 from skimage.draw import polygon
 
 from neurovasc.image import Box, Grid
+from neurovasc.metrics.calcium import NEIGHBOURS
 
 #: The array indices of a click.
 Index = tuple[int, ...]
 #: The indices of chosen voxels, one array an axis: ``mask[voxels] = 1`` marks them.
 Voxels = tuple[np.ndarray, ...]
-
-NEIGHBOURS = np.ones((3, 3, 3), bool)
 
 
 class NoPickError(ValueError):

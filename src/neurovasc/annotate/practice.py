@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from neurovasc.annotate import calcium, vessels
-from neurovasc.annotate.pick import NEIGHBOURS, Index, NoPickError, Voxels
+from neurovasc.annotate.pick import Index, NoPickError, Voxels
 from neurovasc.image import Image
+from neurovasc.metrics.calcium import NEIGHBOURS
 from neurovasc.metrics.overlap import dice
 
 #: Takes a click and whether it removes, and returns the voxels that it picks.
