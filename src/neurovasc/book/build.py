@@ -23,6 +23,7 @@ from neurovasc.errors import InputError
 from neurovasc.io.output import digest
 from neurovasc.manifest.fetch import data_folder
 from neurovasc.parallel import parallel_map
+from neurovasc.progress import without_bars
 from neurovasc.provenance import software
 from neurovasc.resources import MANIFEST, MODELS, ROOT
 
@@ -76,7 +77,8 @@ def _execute_changed(folder: Path) -> None:
         key, stamp = _key([context, digest(path)]), folder / "executed" / f"{path.stem}.key"
         if not _is_current(stamp, key):
             jobs.append((path, stamp, key, folder / "outputs" / path.stem, cache))
-    results = zip(jobs, parallel_map(_execute, jobs, 3, "notebooks"), strict=True)
+    with without_bars():  # those of the notebooks' workers would overwrite each other
+        results = zip(jobs, parallel_map(_execute, jobs, 3, "notebooks"), strict=True)
     failures = [f"{path.stem}: {error}" for (path, *_), error in results if error]
     if failures:
         raise InputError("\n\n".join(failures))
@@ -110,7 +112,7 @@ def _stage(folder: Path) -> Path:
         (source / "book" / name).write_text(text, encoding="utf-8")
     openers = yaml.safe_load((ROOT / "book/openers.yml").read_text(encoding="utf-8"))
     for name, notebook in executed.items():
-        add_opening_picture(notebook, openers.get(name))
+        add_opening_picture(notebook, openers.get(name, []))
         arrange_for_reading(notebook)
         nbformat.write(notebook, source / "notebooks" / f"{name}.ipynb")
     shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
