@@ -1,20 +1,14 @@
 # The figure that the book repeats under a chapter's first paragraph; of several, the first that was
-# made. A chapter that is not listed gets its first figure, and one with an empty list gets none.
+# made. A chapter that is not listed gets its first figure. One that stands within about two screens
+# of the top is not repeated.
 agreement: [bland_altman]
 annotation: [circles]
 experiments: [thickness]
 icac_evaluate: [examples]
-icac_exercises: []
-icac_external: [kernels]
-icac_lesions: [histograms]
+icac_lesions: [excluded]
 icac_method: [real_calcium, baseline]
-icac_visual_review: [regions]
-paper_audit: []
-real_scans: []
-shipped_models: []
-simulation: [protocols]
-statistics_exercises: []
 stroke_risk: [forest]
 vessels_evaluate: [worst]
-vessels_exercises: []
 vessels_method: [result]
+vessels_stroke: [arteries]
+vessels_train: [importance]

@@ -108,6 +108,8 @@ def test_an_anchor_holds_the_lines_that_python_itself_finds(name):
 
 def test_a_chapter_opens_with_its_question_and_a_picture_and_folds_its_code():
     notebook = chapter("Why?", [output("figure", name, "<b>") for name in ("first", "best")])
+    notebook.cells[-1].outputs[0].data["text/html"] = "<img>"
+    notebook.cells[-1].outputs[:1] *= 4
     add_opening_picture(notebook, ["absent", "best"])
     arrange_for_reading(notebook)
     question, picture, parameters, code = notebook.cells
@@ -116,3 +118,9 @@ def test_a_chapter_opens_with_its_question_and_a_picture_and_folds_its_code():
     assert picture.source.endswith("\n\nThe rest.")
     assert "hide-input" in parameters.metadata.tags and "hide-input" in code.metadata.tags
     assert code.source == "import os\n\nshow()"
+
+
+def test_a_figure_near_the_top_does_not_stand_twice():
+    notebook = chapter("Why?", [output("figure", "first", "A caption.")])
+    add_opening_picture(notebook, [])
+    assert not any("nv-opener" in cell.source for cell in notebook.cells)

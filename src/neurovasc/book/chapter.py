@@ -13,6 +13,9 @@ from neurovasc.book.pages.markdown import badge
 from neurovasc.book.single_page import output_html
 from neurovasc.manifest.published import published, published_keys
 
+#: A figure stands twice only this many pixels apart, which is about two screens of a laptop.
+_FAR_APART = 1500
+
 
 @dataclass(frozen=True)
 class Result:
@@ -44,16 +47,19 @@ def results_of(notebook: NotebookNode) -> Iterator[tuple[Result, NotebookNode]]:
                 yield Result(**label), output
 
 
-def add_opening_picture(notebook: NotebookNode, names: list[str] | None) -> None:
+def add_opening_picture(notebook: NotebookNode, names: list[str]) -> None:
     """Repeat a figure under the chapter's first paragraph: one of ``names``, or else the first.
 
-    Some figures exist only where the public data does. An empty list asks for no picture.
+    Some figures exist only where the public data does. A figure that stands near the top anyway is
+    not repeated.
     """
     figures = {result.name: (result, output) for result, output in results_of(notebook)
                if result.form == "figure"}  # fmt: skip
-    if not figures or names == []:
+    if not figures:
         return
-    result, output = figures[next(name for name in [*(names or ()), *figures] if name in figures)]
+    result, output = figures[next(name for name in [*names, *figures] if name in figures)]
+    if _height_above(output, notebook) < _FAR_APART:
+        return
     picture = (
         f'<div class="nv-opener nv-output tex2jax_ignore mathjax_ignore">{output_html(output)}'
         f'<p class="nv-caption">{badge(result.kind)} {escape(result.text)} '
@@ -64,6 +70,24 @@ def add_opening_picture(notebook: NotebookNode, names: list[str] | None) -> None
     before = len(blocks) if len(blocks) < 2 or blocks[1].endswith(":") else 2
     notebook.cells[0].source = "\n\n".join(blocks[:before])
     notebook.cells.insert(1, new_markdown_cell("\n\n".join([picture, *blocks[before:]])))
+
+
+def _height_above(target: NotebookNode, notebook: NotebookNode) -> int:
+    """Roughly how many pixels of the page come before an output."""
+    word, heading, table_row, picture = 2, 70, 30, 400
+    height = 0
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            height += word * len(cell.source.split()) + heading * cell.source.startswith("##")
+        for output in cell.get("outputs", ()):
+            if output is target:
+                return height
+            html = output_html(output)
+            if "<img" in html or "<canvas" in html:
+                height += picture
+            else:
+                height += table_row * html.count("<tr>") or word * len(html.split())
+    return height
 
 
 def arrange_for_reading(notebook: NotebookNode) -> None:
