@@ -167,10 +167,10 @@ def main():
         "without_carotids": {"scans": len(negatives), "refused": sum(negatives)},
         "error_hu_when_right": [round(right.error_hu.min()), round(right.error_hu.max())],
         "paper_recipe": pd.DataFrame(paper).round(2).to_dict("records"),
-        "left_out": "The reference was fitted to the three training heads, and the search and its "
-        "check were developed on them with other poses. ge_tilted shaped nothing: this "
-        "was run twice with one search and check, and it was looked at once. Its errors are "
-        "distances from its own alignment as scanned, for it has no labels.",
+        "left_out": "The reference image is fitted to the three heads other than ge_tilted, and "
+        "the search is tuned on them in other poses, which flatters their rows. The errors of "
+        "ge_tilted are distances from its own alignment as scanned, so they show only how steady "
+        "the search is.",
     }  # fmt: skip
     if develop:
         print(results)
