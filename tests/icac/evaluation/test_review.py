@@ -172,6 +172,16 @@ def test_two_readers_files_give_the_stock_weighted_kappa(tmp_path):
         read_grades([files[0]] * 2, key)
 
 
+def test_the_interval_of_kappa_ends_at_perfect_agreement():
+    first = [-2, -1, 0, 1, 2] * 3
+    graded = pd.concat(
+        pd.DataFrame({"reader": reader, "region": range(15), "grade": grades})
+        for reader, grades in {"Anna": first, "Ben": [-1, *first[1:]]}.items()
+    )
+    (row,) = reader_agreement(graded).itertuples()
+    assert row.low < row.weighted_kappa < row.high == 1
+
+
 def test_a_key_belongs_to_the_scans_and_masks_that_were_graded(tmp_path):
     def cohort(**seeds):
         table = write_results(tmp_path, {name: toy_scan(seed) for name, seed in seeds.items()})

@@ -172,7 +172,8 @@ def reader_agreement(graded: pd.DataFrame) -> pd.DataFrame:
     """For each pair of readers, how well they agree on the regions that both graded.
 
     ``weighted_kappa`` is Cohen's, with linear weights over the five grades, and ``low`` and
-    ``high`` are its large-sample 95% interval. It is NaN where chance alone would agree as well.
+    ``high`` are its large-sample 95% interval, cut to kappa's range of -1 to 1. It is NaN where
+    chance alone would agree as well.
     """
     grades = graded.pivot(index="region", columns="reader", values="grade")
     rows = []
@@ -191,8 +192,8 @@ def reader_agreement(graded: pd.DataFrame) -> pd.DataFrame:
                 "same_grade_percent": 100 * (first == second).mean(),
                 "same_preference_percent": 100 * (np.sign(first) == np.sign(second)).mean(),
                 "weighted_kappa": kappa.kappa,
-                "low": kappa.kappa_low,
-                "high": kappa.kappa_upp,
+                "low": np.maximum(kappa.kappa_low, -1),
+                "high": np.minimum(kappa.kappa_upp, 1),
             }
         )
     return pd.DataFrame(rows)
