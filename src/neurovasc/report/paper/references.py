@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from pybtex.backends import plaintext
 from pybtex.database import Entry, parse_file
 from pybtex.richtext import Text
 
@@ -15,7 +16,8 @@ def _entries() -> dict[str, Entry]:
 
 
 def _plain(latex: str) -> str:
-    return Text.from_latex(latex).render_as("text")
+    # Given the name of the backend, pybtex would search the installed packages on every call.
+    return Text.from_latex(latex).render(plaintext.Backend())
 
 
 def _authors_and_year(key: str) -> tuple[str, str]:
