@@ -1,30 +1,43 @@
 import numpy as np
 import pandas as pd
 
-from neurovasc.book.pages.accuracy import in_columns, what_to_expect
+from neurovasc.book.pages.accuracy import calcium_by_thickness, calcium_in_brief, what_to_expect
 from neurovasc.image import Grid, Image
+from neurovasc.io.model import read_model
+from neurovasc.pretrained.recipes.calcium.card import TRIALS_FILE
 from neurovasc.report.figures.real_scans import ScoredHead
+from neurovasc.resources import MODELS
+
+CALCIUM = read_model(MODELS / "icac", "icac").card["accuracy"]
 
 
-def test_the_summary_weighs_scored_scans_and_omits_what_was_not_measured():
-    thin = {"slices_mm": "1 to 2", "real_f1": 0.812, "definite_present_share": None}
-    thin |= {"none_false_mm3": 1.26, "none_present_share": 0.05, "strict_present_share": 0.2}
-    columns = ["thickness_mm", "scans", "refused", "dice", "lowest_dice"]
-    trees = [(0.5, 4, 1, 0.9, 0.8), (1, 1, 0, 0.5, 0.5), (2.5, 2, 2, None, None), (5, 1, 0, 1, 1)]
+def counted(positive):
+    return f"{positive.sum()} of {len(positive)} ({positive.mean():.0%})"
+
+
+def test_the_counts_on_the_page_are_those_of_the_scans_behind_the_card():
+    scans = pd.read_csv(MODELS / "icac" / TRIALS_FILE).query("not refused")
+    definite = scans.query("reference_mm3 >= 10")
+    none, erased = (scans[scans["kind"] == kind] for kind in ("none", "erased"))
+    strict = none["found_mm3"] + none["uncertain_mm3"]
+    volumes = definite["found_mm3"], none["found_mm3"], strict, erased["found_mm3"]
+    shown = [cell for cell in calcium_by_thickness(CALCIUM)["All"] if " of " in cell]
+    assert shown == [counted(found > 0) for found in volumes]
+
+    by_head = calcium_in_brief(CALCIUM["by_head"], "head").set_index("Head")
+    expected = {head: counted(rows["found_mm3"] > 0) for head, rows in definite.groupby("head")}
+    shown = by_head["10 mm³ or more: called positive"]
+    assert shown[shown != "—"].to_dict() == expected
+
+
+def test_the_summary_spans_the_vessel_scans_that_were_scored():
+    columns = ["thickness_mm", "dice", "lowest_dice"]
+    trees = [(0.5, 0.7, 0.4), (1, 0.9, 0.8), (2.5, None, None), (5, 0.6, 0.5)]
     vessels = {"real_trees": [dict(zip(columns, row, strict=True)) for row in trees]}
-    table = what_to_expect({"by_thickness": [thin]}, vessels, 5).set_index("Your scan")
-    assert table["What to expect"].to_dict() == {
-        "Plain CT, 1 to 2 mm": "F1 0.81 on real calcium. Of scans with none, 5% are called "
-        "positive (20% if uncertain specks count), and the mean false volume is 1.3 mm³.",
-        "4D CT, 0.5 to 1 mm": "Dice 0.80 in simulation, and 0.50 in the worst scan.",
-        "4D CT, 2.5 to 5 mm": "Dice 1.00 in simulation, and 1.00 in the worst scan.",
-    }
-
-
-def test_shares_are_shown_as_percentages():
-    rows = pd.DataFrame({"added_share": [0.25], "recall": [0.5], "other": [1]})
-    table = in_columns(rows, {"added_share": "Added", "recall": "Recall"})
-    assert table.to_dict("records") == [{"Added (%)": 25, "Recall": 0.5}]
+    assert what_to_expect(CALCIUM, vessels, 5)["What to expect"].iloc[-1] == (
+        "In simulation, Dice runs from 0.90 in slices of 1 mm to 0.60 in 5 mm. "
+        "The worst scan has 0.40."
+    )
 
 
 def test_a_mark_on_an_uncertain_spot_is_no_error():

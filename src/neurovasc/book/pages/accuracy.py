@@ -4,26 +4,39 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-REAL_COLUMNS = {
-    "head": "Head",
-    "real_recall": "Recall",
-    "real_precision": "Precision",
-    "real_f1": "F1",
-    "none_false_mm3": "False (mm³)",
-    "none_present_share": "Called positive",
-    "strict_false_mm3": "Strict: false (mm³)",
-    "strict_present_share": "Strict: called positive",
+#: What is measured on each kind of plain scan: a heading, then the card's figures in words.
+_CALCIUM_MEASURES = {
+    "Real calcium": {
+        "real_scans": "Scans",
+        "real_recall": "Recall",
+        "real_precision": "Precision",
+        "real_f1": "F1",
+    },
+    "Calcium put in": {
+        "planted_scans": "Scans",
+        "planted_f1": "F1",
+        "planted_icc": "ICC of the volumes",
+    },
+    "10 mm³ or more, real or put in": {"definite_present_share": "Called positive"},
+    "Heads without calcium": {
+        "none_present_share": "Called positive",
+        "strict_present_share": "· strict",
+        "none_false_mm3": "Mean false volume (mm³)",
+        "strict_false_mm3": "· strict",
+    },
+    "Heads whose calcium was erased": {
+        "erased_present_share": "Called positive",
+        "erased_false_mm3": "Mean false volume (mm³)",
+    },
 }
-SETTING_COLUMNS = {
-    "setting": "Model",
+_BRIEF_COLUMNS = {
     "real_f1": "F1, real calcium",
     "planted_f1": "F1, calcium put in",
     "definite_present_share": "10 mm³ or more: called positive",
-    "none_present_share": "None: called positive",
-    "none_false_mm3": "None: false (mm³)",
+    "none_present_share": "No calcium: called positive",
+    "none_false_mm3": "No calcium: false (mm³)",
 }
 HAZARD_COLUMNS = {
     "hazard": "In the scan",
@@ -37,20 +50,19 @@ VESSEL_TABLES = {
     "real_trees": (
         {
             "thickness_mm": "Slices (mm)",
-            "motion_mm": "Motion (mm)",
             "scans": "Scans",
             "refused": "Refused",
             "dice": "Dice",
             "lowest_dice": "Lowest Dice",
             "dice_no_ring": "The paper's Dice",
-            "threshold_dice": "Best threshold's Dice",
+            "threshold_dice": "A plain threshold's Dice",
             "artery_dice": "Arteries' Dice",
             "vein_dice": "Veins' Dice",
             "peak_error_s": "Error of time to peak (s)",
         },
-        "Means over real trees, by slice thickness and by how far the head moved. The threshold is "
-        "the best one for each scan, which no user could know. The error of the time to peak is "
-        "the median over voxels.",
+        "Means over real trees, in heads that move by {motion_mm:g} mm. The plain threshold is the "
+        "best one for each scan, which no user could know. The error of the time to peak is the "
+        "median over voxels.",
     ),
     "collaterals": (
         {
@@ -68,77 +80,84 @@ VESSEL_TABLES = {
         "mm slices. The delay is that between the hemispheres. Only the simulated trees have "
         "cortical veins, which peak as late.",
     ),
-    "jaw": (
-        {
-            "jaw_mm": "The jaw moves (mm)",
-            "scans": "Scans",
-            "refused": "Refused",
-            "added_share": "Added to the mask",
-            "noted": "Scans with a note",
-        },
-        "A jaw that moves while the skull lies still, against the same scan with a still jaw.",
-    ),
 }
-#: Vessel scans count as thin up to this many mm.
-_THIN_MM = 1.5
+_NOT_MEASURED = "—"
 
 
 def what_to_expect(
     calcium: Mapping[str, Any], vessels: Mapping[str, Any], thickest_mm: float
 ) -> pd.DataFrame:
     """A row for each kind of scan, from the ``accuracy`` of the two cards."""
-    plain = [(f"Plain CT, {r['slices_mm']} mm", _calcium(r)) for r in calcium["by_thickness"]]
-    trees = pd.DataFrame(vessels["real_trees"])
-    is_thin = trees["thickness_mm"] <= _THIN_MM
-    perfusion = [_vessels(trees[is_thin]), _vessels(trees[~is_thin])]
-    # Each method's refusals and unknowns stand once, beside its first row.
-    limits = {
-        plain[0][0]: (
-            "Contrast; metal or streaks at the siphons; slices over "
-            f"{thickest_mm:g} mm; a scan that misses part of the siphons",
-            "Agreement with a radiologist; children; fractures and tumours of the skull base",
-        ),
-        perfusion[0][0]: (
-            "Severe motion; no contrast bolus; too few time points; a single CTA",
-            "Everything on a real 4D CT: the model has never seen one",
-        ),
-    }
-    rows = [(*row, *limits.get(row[0], ("The same",) * 2)) for row in plain + perfusion]
-    return pd.DataFrame(rows, columns=["Your scan", "What to expect", "Refused", "Unknown"])
-
-
-def _calcium(row: Mapping[str, Any]) -> str:
-    sentences = {
-        "real_f1": "F1 {real_f1:.2f} on real calcium.",
-        "definite_present_share": "Calcium of 10 mm³ or more, real or put in, is noticed in "
-        "{definite_present_share:.0%} of scans.",
-        "none_false_mm3": "Of scans with none, {none_present_share:.0%} are called positive "
-        "({strict_present_share:.0%} if uncertain specks count), and the mean false volume is "
-        "{none_false_mm3:.1f} mm³.",
-    }
-    said = [text.format(**row) for key, text in sentences.items() if row[key] is not None]
-    if row["none_false_mm3"] is None:
-        said.append("No head without calcium was tested at this thickness.")
-    return " ".join(said)
-
-
-def _vessels(rows: pd.DataFrame) -> tuple[str, str]:
-    thinnest, thickest = rows["thickness_mm"].agg(["min", "max"])
-    scored = rows[rows["scans"] > rows["refused"]]
-    dice = np.average(scored["dice"], weights=scored["scans"] - scored["refused"])
-    return (
-        f"4D CT, {thinnest:g} to {thickest:g} mm",
-        f"Dice {dice:.2f} in simulation, and {scored['lowest_dice'].min():.2f} in the worst scan.",
+    plain = (
+        f"Plain CT, in slices of up to {thickest_mm:g} mm",
+        _expect_calcium(calcium),
+        "Contrast; spectral images; metal or streaks at the carotids; a scan that misses part of "
+        "them",
+        "Agreement with a radiologist; thin-slice scans without calcium; children; fractures and "
+        "tumours of the skull base",
+    )
+    trees = pd.DataFrame(vessels["real_trees"]).dropna(subset="dice")
+    best, worst = (trees.loc[at] for at in trees["dice"].agg(["idxmax", "idxmin"]))
+    perfusion = (
+        f"4D CT, in slices of up to {trees['thickness_mm'].max():g} mm",
+        f"In simulation, Dice runs from {best['dice']:.2f} in slices of {best['thickness_mm']:g} "
+        f"mm to {worst['dice']:.2f} in {worst['thickness_mm']:g} mm. The worst scan has "
+        f"{trees['lowest_dice'].min():.2f}.",
+        "Severe motion; no contrast bolus; too few time points; a single CT angiogram",
+        "Everything on a real 4D CT: the model has never seen one",
+    )
+    return pd.DataFrame(
+        [plain, perfusion], columns=["Your scan", "What to expect", "Refused", "Unknown"]
     )
 
 
+def _expect_calcium(calcium: Mapping[str, Any]) -> str:
+    overall, thinnest = calcium["overall"], calcium["by_thickness"][0]
+    return (
+        f"F1 is {overall['real_f1']:.2f} on real calcium, and {thinnest['real_f1']:.2f} in slices "
+        f"of {thinnest['slices_mm']} mm. It finds {overall['real_recall']:.0%} of the volume. "
+        "Of scans with 10 mm³ or more, real or simulated, "
+        f"{_figure(overall, 'definite_present_share')} are called positive. So are "
+        f"{_figure(overall, 'none_present_share')} without calcium, or "
+        f"{_figure(overall, 'strict_present_share')} if uncertain spots count as false."
+    )
+
+
+def calcium_by_thickness(calcium: Mapping[str, Any]) -> pd.DataFrame:
+    """Every figure of the calcium card, with a column for each slice thickness and for all."""
+    groups = {f"{row['slices_mm']} mm": row for row in calcium["by_thickness"]}
+    groups["All"] = calcium["overall"]
+    rows = []
+    for heading, measures in _CALCIUM_MEASURES.items():
+        rows.append([heading, *[""] * len(groups)])
+        for name, words in measures.items():
+            rows.append([words, *(_figure(group, name) for group in groups.values())])
+    return pd.DataFrame(rows, columns=["Slices", *groups])
+
+
+def calcium_in_brief(rows: list[Mapping[str, Any]], key: str) -> pd.DataFrame:
+    """The main figures of each of the calcium card's rows, which ``key`` names."""
+    cells = [[row[key], *(_figure(row, name) for name in _BRIEF_COLUMNS)] for row in rows]
+    return pd.DataFrame(cells, columns=[key.capitalize(), *_BRIEF_COLUMNS.values()])
+
+
+def _figure(row: Mapping[str, Any], name: str) -> str:
+    """One of the calcium card's figures. A share comes with its count, for the counts are small."""
+    value = row[name]
+    if value is None:
+        return _NOT_MEASURED
+    if name.endswith("_present_share"):
+        # The strict share is another reading of the same scans.
+        scans = row[name.replace("strict", "none").replace("present_share", "scans")]
+        count = round(value * scans)
+        return f"{count} of {scans} ({count / scans:.0%})"
+    decimals = 0 if name.endswith("_scans") else 1 if name.endswith("_mm3") else 2
+    return f"{value:.{decimals}f}"
+
+
 def in_columns(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
-    """The named columns under their headings, with shares as percentages."""
-    table = rows[list(columns)].copy()
-    shares = [name for name in table if name.endswith("_share")]
-    table[shares] = 100 * table[shares].astype(float)
-    return table.rename(columns={name: text + " (%)" * (name in shares)
-                                 for name, text in columns.items()})  # fmt: skip
+    """The named columns under their headings."""
+    return rows[list(columns)].rename(columns=columns)
 
 
 def limits_list(limits: list[str]) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -39,18 +38,19 @@ class ScoredHead:
         kinds["uncertain"] = mask.with_array(mask.array & unsure.array)
         return cls(name, scan, kinds, middle)
 
-    def voxels(self, which: Literal["found", "wrong"]) -> Image:
-        """The calcium that was found, or the errors."""
-        false, missed, found, _ = self.kinds.values()
-        return found if which == "found" else found.with_array(false.array | missed.array)
 
+def heads_figure(heads: Sequence[ScoredHead], kinds: Mapping[str, int]) -> Figure:
+    """For each kind of voxel, the given number of heads that have most of it.
 
-def heads_figure(heads: Sequence[ScoredHead], which: Literal["found", "wrong"]) -> Figure:
-    """The heads with most of such voxels, each in its fullest slice: bare above, marked below."""
-    ranked = sorted(heads, key=lambda head: -head.voxels(which).volume)
+    Each shows its fullest slice: bare above, and marked below.
+    """
+    chosen: list[tuple[ScoredHead, str]] = []
+    for kind, count in kinds.items():
+        ranked = sorted(heads, key=lambda head: -head.kinds[kind].volume)
+        chosen += [(head, kind) for head in ranked[:count] if head.kinds[kind].volume]
     bare, marked = [], []
-    for head in [head for head in ranked[:4] if head.voxels(which).volume] or ranked[:1]:
-        fullest, *_ = *telling_points(head.voxels(which), "axial"), head.middle
+    for head, kind in chosen or [(heads[0], "found")]:
+        fullest, *_ = *telling_points(head.kinds[kind], "axial"), head.middle
         at = level_with(head.scan, head.middle, fullest)
         bare.append(tile(head.scan, head.name, at=at))
         marked.append(tile(head.scan, at=at, contours=head.kinds, filled=True))
