@@ -1,4 +1,4 @@
-"""Heat maps over lesion volume and attenuation: Bortsova's Figures E5 to E7."""
+"""Lesions by volume and attenuation: one by one, and as Bortsova's Figures E5 to E7."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,13 +10,36 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neurovasc.icac.evaluation.lesions import Edges
+from neurovasc.icac.evaluation.lesions import Edges, lesion_groups
+from neurovasc.report.style import GREEN, ORANGE, SKY
 from neurovasc.report.words import number
 
+_FEW_LESIONS = 1000  # beyond which large points would hide each other
 _NUMBERED = 8  # a grid with more cells a side has no room for numbers in them
 
 #: A grid's rows, the column to draw, and the column of P values to mark, if any.
 Panel = tuple[pd.DataFrame, str, str | None]
+
+
+def lesion_plot(lesions: pd.DataFrame) -> Figure:
+    """A point for each found, missed and false lesion, in the colours of the viewer."""
+    groups = lesion_groups(lesions)
+    kinds = {
+        "found": (groups["Reference"].query("shared_mm3 > 0"), GREEN, "o"),
+        "missed": (groups["Missed"], SKY, "v"),
+        "false": (groups["False"], ORANGE, "s"),
+    }
+    many = len(lesions) > _FEW_LESIONS
+    dots: dict[str, Any] = {"s": 6 if many else 36, "alpha": 0.8, "lw": 0, "rasterized": many}
+    figure, ax = plt.subplots(figsize=(7.5, 3.4))
+    for name, (group, colour, marker) in kinds.items():
+        label = f"{len(group):,} {name}"
+        x, y = group["volume_mm3"], group["median_hu"]
+        ax.scatter(x, y, color=colour, marker=marker, label=label, **dots)
+    ax.set(xscale="log", xlabel="Volume of the lesion (mm³)", ylabel="Attenuation (HU)")
+    ax.xaxis.set_major_formatter("{x:g}")
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
 
 
 def histogram_plot(histograms: pd.DataFrame, edges: Edges) -> Figure:
