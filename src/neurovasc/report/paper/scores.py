@@ -156,6 +156,9 @@ def _origin(cases: Cases) -> str:
         "The masks came without a record of the model that made them, so scans that it was "
         "trained on could not be recognised."
     )
+    folds = set(cases.table["fold"].dropna()) - {""} if "fold" in cases.table else ()
+    if len(folds) > 1:
+        unknown = f"The masks came from a cross-validation in {len(folds)} folds."
     return f"{made or unknown} {cases.describe()}"
 
 
