@@ -199,6 +199,55 @@ def others_rtstruct(datasets, array, target, kind="ORGAN"):
     return target
 
 
+def outlines_of_a_stack(datasets, target, stack, **tags):
+    """Boxes through pixel centres, round label 2, placed as ``stack`` does."""
+    along, down = np.reshape(datasets[0].ImageOrientationPatient, (2, 3))
+    corners = np.array([ds.ImagePositionPatient for ds in datasets], float)
+    moves, normal = np.array([down, along]) * np.c_[datasets[0].PixelSpacing], np.cross(along, down)
+    if stack != "true":
+        travel = corners[-1] - corners[0]
+        length = np.linalg.norm(travel) if stack == "itk" else travel @ normal
+        corners = corners[0] + np.outer(np.linspace(0, length, len(corners)), normal)
+    if stack == "rt-utils":  # as get_pixel_to_patient_transformation_matrix of its version 1.2.7
+        moves = np.array([down, along]) * np.c_[datasets[0].PixelSpacing][::-1]
+    ds = pydicom.dcmread(others_rtstruct(datasets, labels() // 2, target), force=True)
+    box = np.array([(20, 15), (20, 19), (21, 19), (21, 15)])
+    for contour, index in zip(ds.ROIContourSequence[0].ContourSequence[1:], (9, 10), strict=True):
+        contour.ContourData = (corners[index] + box @ moves).round(4).ravel().tolist()
+    ds.update(tags)
+    ds.save_as(target)
+    return target
+
+
+@SHAPES
+def test_rt_utils_outlines_land_on_the_voxels_that_were_marked(tmp_path, steps, tilt):
+    datasets = series(steps, tilt)
+    scan = nv.read_scan(dicom.save(datasets, tmp_path / "scan"))
+    expected = scan.with_array(scan.array == 800)
+    result = read_mask(nv.write_image(expected, tmp_path / "mask.nii.gz"))
+    for stack, name in ("rt-utils", "rt-utils"), ("true", "rt-utils"), ("true", ""):
+        path = outlines_of_a_stack(datasets, tmp_path / "rt", stack, ManufacturerModelName=name)
+        for like in scan, result:
+            np.testing.assert_array_equal(read_mask(path, like).array, expected.array)
+
+
+@pytest.mark.parametrize(("steps", "tilt"), [("even", 18), ("uneven", 0), ("uneven", -18)])
+def test_outlines_that_may_ignore_the_tilt_or_the_steps_stop(tmp_path, steps, tilt):
+    datasets = series(steps, tilt)
+    grid = nv.read_scan(dicom.save(datasets, tmp_path / "scan")).grid
+    for stack in "rt-utils", "itk":
+        with pytest.raises(nv.InputError, match="tilted or unevenly spaced, and the outlines lie"):
+            read_mask(outlines_of_a_stack(datasets, tmp_path / "rt", stack), grid)
+    # A corrected copy from another program knows nothing of the scanner's slices.
+    for ds in datasets:
+        ds.PixelSpacing = [0.5, 0.5]
+    grid = nv.read_scan(dicom.save(datasets, tmp_path / "square")).grid
+    tags = {"ManufacturerModelName": "rt-utils"}
+    path = outlines_of_a_stack(datasets, tmp_path / "rt", "rt-utils", **tags)
+    with pytest.raises(nv.InputError, match="rt-utils wrote it"):
+        read_mask(path, replace(grid, misplaced=()))
+
+
 @SHAPES
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP", "RTSTRUCT"])
 def test_other_programs_masks_land_on_the_voxels_that_were_marked(tmp_path, steps, tilt, kind):

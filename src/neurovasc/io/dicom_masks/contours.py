@@ -10,8 +10,10 @@ from pydicom.dataset import Dataset
 
 from neurovasc.errors import InputError
 from neurovasc.image import Grid, Image
+from neurovasc.io.dicom_masks.restacked import in_true_place, is_from_rt_utils
 from neurovasc.io.dicom_masks.slices import (
     SAME_MM,
+    SAME_PIXEL,
     Slices,
     are_multiples,
     distinct,
@@ -21,8 +23,6 @@ from neurovasc.io.dicom_masks.slices import (
 
 #: Structures of these types belong to a radiotherapy plan, and enclose or surround the head.
 _OF_A_PLAN = {"EXTERNAL", "SUPPORT", "FIXATION", "BOLUS"}
-# In pixels. Coordinates are often saved to 0.01 mm.
-_ON_THE_LINE = 0.03
 
 
 class Contour(NamedTuple):
@@ -40,7 +40,7 @@ def read_contours(path: Path, structures: Dataset, scan: Grid | None) -> Image:
             f"{path}: an RTSTRUCT holds outlines, which have no volume without their scan. "
             "Give the scan with it."
         )
-    contours = _contours(path, structures)
+    contours = _contours(path, structures, scan)
     slices = _widened(_slices_drawn_on(path, contours, scan), contours)
     outlines = defaultdict(list)
     for label, points in contours:
@@ -52,7 +52,7 @@ def read_contours(path: Path, structures: Dataset, scan: Grid | None) -> Image:
     return slices.to_image(path, pictures)
 
 
-def _contours(path: Path, structures: Dataset) -> list[Contour]:
+def _contours(path: Path, structures: Dataset, scan: Grid) -> list[Contour]:
     # The observations are required and come last, so a file that was cut short lacks them.
     kinds = {str(each.get("RTROIInterpretedType")) for each in structures.RTROIObservationsSequence}
     if planned := sorted(kinds & _OF_A_PLAN):
@@ -62,13 +62,16 @@ def _contours(path: Path, structures: Dataset) -> list[Contour]:
         )
     contours = []
     for label, structure in enumerate(structures.ROIContourSequence, 1):
+        outlines = []
         for contour in structure.get("ContourSequence") or ():
             if contour.ContourGeometricType.startswith("OPEN"):
                 raise InputError(
                     f"{path}: it holds an open line, which encloses nothing. Close or delete it."
                 )
             if contour.ContourGeometricType != "POINT":  # a marker
-                contours.append(Contour(label, np.array(contour.ContourData, float).reshape(-1, 3)))
+                outlines.append(np.array(contour.ContourData, float).reshape(-1, 3))
+        outlines = in_true_place(path, outlines, scan, is_from_rt_utils(structures, structure))
+        contours += [Contour(label, points) for points in outlines]
     return contours
 
 
@@ -77,11 +80,8 @@ def _slices_drawn_on(path: Path, contours: list[Contour], scan: Grid) -> Slices:
     if not contours:
         return slices_of_scan(path, scan)[0]
     firsts = np.array([contour.points[0] for contour in contours])
-    parallel = [
-        slices
-        for slices in slices_of_scan(path, scan)
-        if all(np.ptp(contour.points @ slices.normal) <= 2 * SAME_MM for contour in contours)
-    ]
+    outlines = [contour.points for contour in contours]
+    parallel = [each for each in slices_of_scan(path, scan) if each.are_parallel_to(outlines)]
     for slices in parallel:
         if all(slices.holds(contour.points) for contour in contours):
             # Outlines on every few slices, all the way, are those of a thicker series.
@@ -107,7 +107,7 @@ def _widened(slices: Slices, contours: list[Contour]) -> Slices:
     """The slices with more pixels where an outline leaves them, as it may leave a cropped grid."""
     reached = [slices.to_pixels(slices.nearest(points[0]), points) for _, points in contours]
     pixels = np.vstack([(0, 0), np.subtract(slices.shape, 1), *reached])
-    low, high = np.ceil(pixels.min(axis=0) - _ON_THE_LINE), pixels.max(axis=0) + _ON_THE_LINE
+    low, high = np.ceil(pixels.min(axis=0) - SAME_PIXEL), pixels.max(axis=0) + SAME_PIXEL
     shape = tuple((high - low + 1).astype(int).tolist())
     return Slices(slices.corners + low @ slices.pixel, slices.pixel, shape)
 
@@ -125,7 +125,7 @@ def fill_polygons(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndar
     columns, filled = np.arange(low[1], high[1]), np.zeros(shape, bool)
     top, bottom = np.minimum(starts, ends)[:, 0], np.maximum(starts, ends)[:, 0]
     for row in range(low[0], high[0]):
-        near = (top <= row + _ON_THE_LINE) & (bottom >= row - _ON_THE_LINE)
+        near = (top <= row + SAME_PIXEL) & (bottom >= row - SAME_PIXEL)
         start, move = starts[near], (ends - starts)[near]
         crosses = (top[near] <= row) & (row < bottom[near])
         share = (row - start[crosses, 0]) / move[crosses, 0]
@@ -136,5 +136,5 @@ def fill_polygons(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndar
         offsets = np.column_stack([np.full(len(columns), row), columns])[:, None] - start
         along = (offsets * move).sum(axis=2) / np.maximum((move**2).sum(axis=1), 1e-12)
         distances = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * move, axis=2)
-        filled[row, low[1] : high[1]] = inside | (distances < _ON_THE_LINE).any(axis=1)
+        filled[row, low[1] : high[1]] = inside | (distances < SAME_PIXEL).any(axis=1)
     return filled

@@ -14,6 +14,8 @@ from neurovasc.io.stacking import Layout, lay_out
 
 #: Positions within this many mm are the same. Some scanners round to 0.1 mm.
 SAME_MM = 0.06
+#: And points within this many pixels. Coordinates are often saved to 0.01 mm.
+SAME_PIXEL = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,17 @@ class Slices:
         """The index of the slice that is closest to a point."""
         return int(np.abs(self.heights - point @ self.normal).argmin())
 
+    def distance_of(self, points: np.ndarray) -> float:
+        """How far the points (n x 3) stray from the slice that is closest to the first, in mm."""
+        return float(np.abs(points @ self.normal - self.heights[self.nearest(points[0])]).max())
+
     def holds(self, points: np.ndarray) -> bool:
-        """Whether the points (n x 3) all lie on one of the slices."""
-        off = points @ self.normal - self.heights[self.nearest(points[0])]
-        return bool(np.abs(off).max() <= max(SAME_MM, 0.1 * self.steps.min()))
+        """Whether the points all lie on one of the slices."""
+        return bool(self.distance_of(points) <= max(SAME_MM, 0.1 * self.steps.min()))
+
+    def are_parallel_to(self, outlines: list[np.ndarray]) -> bool:
+        """Whether each outline (n x 3) keeps to one height."""
+        return all(np.ptp(points @ self.normal) <= 2 * SAME_MM for points in outlines)
 
     def to_pixels(self, index: int, points: np.ndarray) -> np.ndarray:
         """Fractional rows and columns of points on one slice."""
