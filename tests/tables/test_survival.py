@@ -219,6 +219,27 @@ def test_an_end_date_for_events_alone_stops_until_the_others_get_one(load):
     assert coefficient(data) == pytest.approx(PRIO, abs=5e-5)
 
 
+def test_events_after_the_censor_date_stop_until_they_are_cut(load):
+    ends = START[0] + (END - START).where(ROSSI["arrest"] == 1)
+    frame = ROSSI.assign(a=START[0], b=ends + pd.Timedelta(hours=9))
+    spec = {"duration": "a,b", "censor_date": "2004-07-01"}  # week 26, which has arrests
+    late = (ROSSI["arrest"] == 1) & (ROSSI["week"] > 26)
+    for too_late in {}, {"end_date": "2004-07-02"}, {"max_duration": 0.6}:
+        with pytest.raises(InputError, match=f"last of {late.sum()} events after censor_date"):
+            load(frame, **spec, **too_late)
+    cut = ROSSI.assign(week=ROSSI["week"].clip(upper=26), arrest=ROSSI["arrest"] * ~late)
+    assert load(frame, **spec, end_date="2004-07-01").follow_up.event.sum() == cut["arrest"].sum()
+    data = load(frame.assign(b=ends), **spec, end_date="2004-07-01")
+    assert coefficient(data) == by_lifelines(cut)
+
+
+def test_a_scan_after_the_censor_date_has_no_follow_up(load):
+    frame = ROSSI.assign(a=START[0], b=START[0] + (END - START).where(ROSSI["arrest"] == 1))
+    frame.loc[ROSSI["arrest"].idxmin(), "a"] = pd.Timestamp("2005-02-01")
+    data = load(frame, duration="a,b", censor_date="2004-12-30")
+    assert data.excluded == {"scanned after the end of follow-up": 1}
+
+
 def test_the_dead_are_not_followed_to_the_censor_date(load):
     died = (ROSSI["arrest"] == 0) & (ROSSI.index % 5 == 0)
     ends = START[0] + (END - START).where(ROSSI["arrest"] == 1)

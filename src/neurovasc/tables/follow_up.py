@@ -53,7 +53,8 @@ class SurvivalSpec(Reading):
     #: Follow-up is cut after this duration, and on this date.
     max_duration: float | None = None
     end_date: date | None = None
-    #: The end of follow-up for those who have no event and no end date.
+    #: The end of follow-up for those who have no event and no end date. An event after it needs
+    #: an ``end_date`` that cuts it.
     censor_date: date | None = None
     date_order: DateOrder | None = None
 
@@ -115,17 +116,18 @@ def read_durations(
     limit = pd.Series(spec.max_duration or float("inf"), table.index)
     if len(times) == 2:
         start, end = (dates(table, column, spec.date_order) for column in times)
-        if spec.censor_date:
-            if (undated := end.isna() & competing).any():
-                problem = (
-                    f"is no date, in one of {undated.sum()} such rows with a competing event. "
-                    "censor_date is for those without any event. Fill in the date of theirs."
-                )
-                raise cell_error(table, times[1], undated.idxmax(), problem)
-            end = end.mask(end.isna() & (events == 0), pd.Timestamp(spec.censor_date))
         duration, problem = (end - start) / _YEAR, f"lies before {times[0]!r}: a negative duration."
         if spec.end_date:
-            limit = limit.clip(upper=(pd.Timestamp(spec.end_date) - start) / _YEAR)
+            limit = limit.clip(upper=_years_until(spec.end_date, start, end))
+        if spec.censor_date:
+            followed = _years_until(spec.censor_date, start, end)
+            late = ((events == 1) | competing) & (duration.clip(upper=limit) > followed)
+            _check_censor_date(
+                table, times[1], spec.censor_date, end, competing, late & (limit >= 0)
+            )
+            undated = end.isna() & (events == 0)
+            duration = duration.mask(undated, followed.clip(lower=0))
+            limit = limit.mask(undated & (followed < 0), followed)  # scanned after that date
     elif len(times) > 2 or spec.end_date or spec.censor_date:
         raise InputError(
             "duration takes one column, or two columns of dates as start,end. end_date and "
@@ -144,6 +146,39 @@ def read_durations(
         if duration.notna().any() and duration.min() > 0.95 * duration.max():
             raise cell_error(table, times[0], duration.idxmax(), advice)
     return duration, limit
+
+
+def _years_until(day: date, start: pd.Series, end: pd.Series) -> pd.Series:
+    """The years from each start to a day. A time on that very day is not after it."""
+    last = pd.Series(pd.Timestamp(day), start.index)
+    for times in (start, end):
+        last = last.mask(times.dt.normalize() == pd.Timestamp(day), times)
+    return (last - start) / _YEAR
+
+
+def _check_censor_date(
+    table: pd.DataFrame,
+    column: str,
+    day: date,
+    end: pd.Series,
+    competing: pd.Series,
+    late: pd.Series,
+) -> None:
+    """Stop if a competing event has no date, or if events keep some in the follow-up for longer
+    than the others, who leave it on that day."""
+    if (undated := end.isna() & competing).any():
+        problem = (
+            f"is no date, in one of {undated.sum()} such rows with a competing event. "
+            "censor_date is for those without any event. Fill in the date of theirs."
+        )
+        raise cell_error(table, column, undated.idxmax(), problem)
+    if late.any():
+        problem = (
+            f"is the last of {late.sum()} events after censor_date, when those without an event "
+            f"are no longer followed. If follow-up ended on {day}, set end_date to that day too, "
+            "and these events will not count. If it went on, give its last day as censor_date."
+        )
+        raise cell_error(table, column, end[late].idxmax(), problem)
 
 
 def read_events(
