@@ -109,9 +109,12 @@ class Prediction:
         self, settings: IcacSettings, member: str | None = None, rule: Rule = "both"
     ) -> np.ndarray:
         """A model's answer, on the scan's region: the lesions above its cut-off that it keeps."""
-        probability = self.probability(member, rule).array
-        marked = probability > settings.cut_off
-        return keep_lesions(marked, probability, settings.core, self.aligned.slice_mm)
+        return _decide(self.probability(member, rule).array, settings, self.aligned.slice_mm)
+
+
+def _decide(probability: np.ndarray, settings: IcacSettings, slice_mm: float) -> np.ndarray:
+    """The voxels above the cut-off, in the lesions that the model's rule keeps."""
+    return keep_lesions(probability > settings.cut_off, probability, settings.core, slice_mm)
 
 
 def segment_icac(
@@ -201,15 +204,15 @@ def threshold_baseline(aligned: AlignedScan, model: IcacModel, radius: float = 4
 def measure_calcium(prediction: Prediction, model: IcacModel) -> Segmentation:
     """The mask, its volumes, and what a reader should know about them."""
     aligned, settings = prediction.aligned, model.settings
-    found, transform = prediction.calcium(settings), aligned.alignment.transform
+    probability, transform = prediction.probability(), aligned.alignment.transform
+    found = _decide(probability.array, settings, aligned.slice_mm)
     region, source = aligned.region, aligned.scan.source
-    lesions = split_lesions(region, region.with_array(found), transform, prediction.probability())
+    lesions = split_lesions(region, region.with_array(found), transform, probability)
 
     # The paper counts voxels of the aligned grid, which the affine transform has scaled.
     inner = tuple(slice(settings.network.margin, -settings.network.margin or None) for _ in "zyx")
     above = np.minimum(aligned.crop.array, prediction.smoothed.array)[inner] > THRESHOLD_HU
-    on_crop = prediction.mean.array * above
-    kept = keep_lesions(on_crop > settings.cut_off, on_crop, settings.core, aligned.slice_mm)
+    kept = _decide(prediction.mean.array * above, settings, aligned.slice_mm)
     votes = np.sum([m.array[above] > settings.cut_off for m in prediction.members.values()], axis=0)
     aligned_voxel = settings.crop.spacing**3
     disputed = float(((votes > 0) & (votes < len(prediction.members))).sum() * aligned_voxel)
