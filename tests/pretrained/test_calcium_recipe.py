@@ -217,6 +217,7 @@ def test_the_command_at_a_tiny_size_writes_a_measured_model(tmp_path, monkeypatc
     assert model.facts["foundation"]["model_sha256"] == shipped.digest
     kernels = [weights["encode1.kernel"].tobytes() for weights in model.weights.values()]
     assert len(set(kernels)) == 4
+    assert (model.screening["encode1.kernel"] != shipped.screening["encode1.kernel"]).any()
     with pytest.raises(InputError, match="another recipe"):
         command.retrain(recipe.model_copy(update={"seed": 1}), tmp_path, work, output, None)
     with pytest.raises(InputError, match="was trained on phctqa_head"):

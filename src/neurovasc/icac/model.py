@@ -29,7 +29,7 @@ class IcacModel:
     facts: dict[str, Any] = field(default_factory=dict)
     #: SHA-256 of the model's card; None for a model that was never saved.
     digest: str | None = None
-    #: Weights to use in place of the shipped screening network's. They are not saved.
+    #: The weights of the network that looks for contrast and stents; None for the shipped one.
     screening: dict[str, np.ndarray] | None = None
 
     @classmethod
@@ -52,7 +52,9 @@ class IcacModel:
         arrays = stored.arrays("reference")
         reference = Image(arrays["hu"], Grid(arrays["hu"].shape, arrays["affine"]))
         weights: dict[str, Any] = {loss: stored.arrays(loss) for loss in settings.losses}
-        return cls(settings, weights, reference, arrays["course"], stored.card, stored.digest)
+        has_own = (stored.folder / "screening.npz").is_file()
+        course, screening = arrays["course"], stored.arrays("screening") if has_own else None
+        return cls(settings, weights, reference, course, stored.card, stored.digest, screening)
 
     def save(self, folder: Path | str) -> None:
         """Write ``model.json``, the reference and one ``.npz`` for each network."""
@@ -60,6 +62,8 @@ class IcacModel:
         reference = {"hu": image.array, "affine": image.grid.affine, "course": self.course}
         facts = {k: v for k, v in self.facts.items() if k not in ("method", "settings")}
         arrays = {"reference": reference, **self.weights}
+        if self.screening:
+            arrays["screening"] = self.screening
         write_model(folder, "icac", self.settings.model_dump(mode="json"), arrays, **facts)
 
     def predict(self, hu: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 Metal and streaks are told by their HU. Contrast is not: faint contrast in thick slices is as bright
 as the rim of any bone. A U-Net of the shipped ensemble's size therefore marks enhanced blood in the
 carotids, the cavernous sinuses, the pituitary, the basilar artery and the circle of Willis, and
-the even tube of a stent. Every calcium model uses this one network.
+the even tube of a stent. A model without such a network of its own uses the shipped one.
 """
 
 from functools import cache

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
@@ -94,9 +93,6 @@ def retrain(recipe: Recipe, data: Path, work: Path, output: Path, start: Path | 
     }
     with output_folder(output, "icac_model", names=["model.json"]) as staging:
         replace(model, facts=facts).save(staging)
-        np.savez_compressed(
-            staging / "screening.npz", allow_pickle=False, **(model.screening or {})
-        )
         scans.to_csv(staging / TRIALS_FILE, index=False)
     return IcacModel.load(output)
 
