@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support.results import toy_scan, write_results
 from support.scans import phantom
 from support.vessel_cases import small_case
 
@@ -126,6 +127,30 @@ def test_corrections_reach_the_statistics_and_spare_an_independent_reference(sca
     assert numbers(kept, "right_mm3").tolist() == [12, 0, 12, 12]
     assert kept["annotation"].tolist() == ["finished", "", "finished", "in progress"]
     assert start_work(tmp_path / "results.csv", tmp_path / "out", FROM_MODEL).case.id == "c"
+
+
+def test_lesions_removed_in_quality_control_do_not_come_back(tmp_path):
+    table = write_results(tmp_path, {"a": toy_scan(0)})  # lesions of 72, 27 and 12 mm³
+    results, decisions = tmp_path / "results.csv", tmp_path / "decisions.csv"
+    write_table(table[["id", "result_stamp"]].assign(removed="2"), decisions)
+    informed = Options("icac", from_model=True, decisions=decisions)
+    start_work(results, tmp_path / "informed", informed).finish()
+    kept, _ = usable_rows(read_cohort(tmp_path / "informed/annotations.csv"), decisions)
+    assert kept.at[0, "volume_mm3"] == pytest.approx(84)
+
+    work = start_work(results, tmp_path / "unaware", FROM_MODEL)
+    work.finish()
+    with pytest.raises(InputError, match="still holds lesion 2, which was removed"):
+        usable_rows(read_cohort(tmp_path / "unaware/annotations.csv"), decisions)
+    work.reopen()
+    work.case.mark("trim", np.nonzero(work.case.mask.array[..., :6]), remove=True)
+    work.flush()  # two thirds of that lesion are now meant to stay
+    kept, _ = usable_rows(read_cohort(tmp_path / "unaware/annotations.csv"), decisions)
+    assert kept.at[0, "volume_mm3"] == pytest.approx(84 + 18)
+
+    write_results(tmp_path, {"a": toy_scan(1)})
+    with pytest.raises(InputError, match="made on other results"):
+        start_work(results, tmp_path / "later", informed)
 
 
 def test_the_table_names_the_exposures_and_forgets_removed_subvolumes(tmp_path):

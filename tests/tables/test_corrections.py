@@ -121,6 +121,15 @@ def test_a_corrected_mask_gives_all_measures_of_its_calcium(table, tmp_path):
     assert case.read("prediction").volume == pytest.approx(27)
 
 
+def test_two_corrected_masks_of_one_scan_stop(table, tmp_path):
+    first, second = (drawn(tmp_path / f"{hu}.nii", LESIONS[hu]) for hu in (450, 250))
+    annotated = table[:1].assign(corrected=first)
+    kept, _ = usable_rows(annotated, decide(annotated, corrected=first))
+    assert kept.at[0, "volume_mm3"] == pytest.approx(72)
+    with pytest.raises(InputError, match="different corrected masks for 'a'"):
+        usable_rows(annotated, decide(annotated, corrected=second))
+
+
 def test_corrected_masks_of_other_scans_stop_together(table, tmp_path):
     annotation = drawn(tmp_path / "a/annotation.nii.gz", LESIONS[450])
     write_json(annotation.with_name("annotation.json"), {"scan": sample_digest(SCANS["a"])})

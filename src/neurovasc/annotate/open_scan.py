@@ -1,6 +1,7 @@
 """One scan, opened for annotation: its pictures, its mask, and the only ways to edit that."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,9 @@ class Options:
     model: Path | None = None
     exposures: str | None = None
     series: str | None = None
+    decisions: Path | None = None
+    #: By id, the lesions that those decisions removed from the model's result.
+    removed: Mapping[str, list[int]] = field(default_factory=dict)
 
 
 class OpenScan:

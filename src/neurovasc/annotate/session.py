@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from neurovasc.annotate.work import CohortWork
 from neurovasc.errors import InputError
 from neurovasc.io.model import read_model
 from neurovasc.tables.cohort import is_table, read_cohort
+from neurovasc.tables.decisions import removed_lesions
 
 
 def annotate(
@@ -24,21 +26,24 @@ def annotate(
     model: Path | str | None = None,
     exposures: str | None = None,
     series: str | None = None,
+    decisions: Path | str | None = None,
 ) -> None:
     """Annotate a scan, or each scan of a cohort table, in a window.
 
     Each scan gets ``annotation.nii.gz`` in ``output_dir`` (for a cohort, in ``<id>/``), and
     ``annotations.csv`` is the cohort with ``reference``, ``reference_origin``, ``region`` and
-    ``corrected`` filled in. Calling it again resumes.
+    ``corrected`` filled in. Calling it again resumes. With the ``decisions`` of quality control,
+    a scan starts from the model's result without the lesions that were removed there.
     """
     require_window()
     options = Options(
         method,
         Path(mask) if mask else None,
-        from_model or model is not None,
+        from_model or model is not None or decisions is not None,
         Path(model) if model else None,
         exposures,
         series,
+        Path(decisions) if decisions else None,
     )
     work = start_work(Path(input), Path(output_dir), options)
 
@@ -63,10 +68,17 @@ def start_work(input: Path, output_dir: Path, options: Options) -> CohortWork:
             f"{input} is a table, and --mask is for one scan. Name each row's mask in the "
             "table's reference column."
         )
+    if options.decisions and (single or options.model):
+        raise InputError(
+            "Decisions belong to the results that they were made on. Give that run's results.csv "
+            "as the input, without --model."
+        )
     if single:
         cohort = pd.DataFrame([{"id": "scan", "scan": input.resolve()}])
     else:
         cohort = read_cohort(input, require=["scan"])
+    if options.decisions:
+        options = replace(options, removed=removed_lesions(cohort, options.decisions))
     # Training and evaluation must read the very scan that was annotated.
     for name, value in (("series", options.series), ("exposures", options.exposures)):
         if value:

@@ -9,6 +9,7 @@ from neurovasc.annotate.open_scan import OpenScan, Options
 from neurovasc.annotate.store import MASK, REGION, AnnotationFacts, read_facts
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.image import Image, bounding_box
+from neurovasc.io.corrections import without_lesions
 from neurovasc.io.mask import read_labels, read_mask
 from neurovasc.io.output import digest
 from neurovasc.io.results import read_result, sample_digest
@@ -66,15 +67,19 @@ def _start(case: OpenScan, row: Row, source: Any, options: Options) -> None:
     facts, path = case.saved, options.mask or row.get("reference")
     facts.corrects = options.from_model
     if options.from_model:
+        case.note = "Started from the model's result."
         if row.get("corrected"):
             mask = read_mask(row["corrected"], case.grid)
+        elif removed := options.removed.get(row["id"]):
+            mask = read_mask(without_lesions(row.get("prediction"), removed), case.grid)
+            case.note += f" Lesions removed in quality control: {len(removed)}."
         else:
             try:
                 mask = case.prediction = _predict(case, row, source, options)
             except RefusedError as error:
                 case.note = f"Started from nothing, for the model refused the scan: {error}"
                 return
-        facts.origin, case.note = "model", "Started from the model's result."
+        facts.origin = "model"
     elif path is None:
         case.note = "Started from nothing."
         return

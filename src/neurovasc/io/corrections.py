@@ -1,7 +1,7 @@
 """What a person changed in a result: a mask drawn in its place, or lesions removed from it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.errors import InputError
-from neurovasc.image import Grid, Image, bounding_box, reorient
+from neurovasc.image import Grid, Image, bounding_box, reorient, resample
 from neurovasc.io.mask import read_mask
 from neurovasc.io.results import STAMP, read_result, sample_digest
 from neurovasc.io.scan import read_scan, scan_grid
@@ -45,11 +45,14 @@ class Correction:
     checked: bool = True
 
 
-def correct_mask(row: Mapping[str, Any], path: Path, stated: dict[str, float]) -> Correction:
+def correct_mask(
+    row: Mapping[str, Any], path: Path, stated: dict[str, float], removed: Sequence[int] = ()
+) -> Correction:
     """Measure a corrected mask, and stop unless it belongs to the ``row``'s scan.
 
     ``stated`` has the measures that the annotation window gave it. They stand in for what cannot
-    be measured here, as long as the mask is as the window left it.
+    be measured here, as long as the mask is as the window left it. It stops too if the mask
+    still holds a lesion that was ``removed`` from the row's result.
     """
     result = read_result(row.get("prediction"))
     is_calcium = any(name in columns for name in _CALCIUM for columns in (row, result, stated))
@@ -66,6 +69,8 @@ def correct_mask(row: Mapping[str, Any], path: Path, stated: dict[str, float]) -
         values["agatston"] = total_calcium(lesions)["agatston"]
     elif own and not is_calcium:
         _require_overlap(mask.array, own.array)
+    if removed and frame:
+        _require_removed(mask, row["prediction"], removed)
     if frame:
         left = is_left(mask.grid.to_points(np.argwhere(mask.array)), frame)
         values["left_mm3"], values["right_mm3"] = (
@@ -90,17 +95,50 @@ def remove_lesions(
     result = read_result(prediction)
     if not result and not _exists(prediction) and "volume_mm3" in stated:
         return Correction(stated | {"present": stated["volume_mm3"] > 0})
-    if STAMP not in result or "head_frame" not in result:
+    lesions = _lesions_of(prediction, removed)
+    values = total_calcium(lesions[~lesions["lesion"].isin(removed)])
+    return Correction(values, mask=partial(without_lesions, row["prediction"], removed))
+
+
+def without_lesions(prediction: Any, removed: Sequence[int]) -> Image:
+    """A result's mask without some of the lesions in its ``lesions.csv``."""
+    _lesions_of(prediction, removed)
+    mask = read_mask(prediction)
+    part, numbers = _numbered(mask, prediction)
+    part.array[np.isin(numbers, removed)] = False
+    return mask
+
+
+def _lesions_of(prediction: Any, removed: Sequence[int]) -> pd.DataFrame:
+    """A result's table of lesions, which must hold the ``removed`` ones."""
+    if not {STAMP, "head_frame"} <= read_result(prediction).keys():
         raise InputError(
             "lesions were removed, but the row's prediction is not a result with a lesions.csv."
         )
-    lesions = pd.read_csv(row["prediction"].with_name("lesions.csv"))
+    lesions = pd.read_csv(prediction.with_name("lesions.csv"))
     if unknown := set(removed) - set(lesions["lesion"]):
         raise InputError(f"lesion {min(unknown)} was removed, but it has {len(lesions)} lesions.")
-    values = total_calcium(lesions[~lesions["lesion"].isin(removed)])
-    return Correction(
-        values, mask=partial(_without, row["prediction"], result["head_frame"], removed)
-    )
+    return lesions
+
+
+def _numbered(mask: Image, prediction: Path) -> tuple[Image, np.ndarray]:
+    """A view of the part of a result's mask that holds its lesions, and their numbers there."""
+    axial = reorient(mask)
+    part = axial.crop(bounding_box(axial.array))
+    return part, number_lesions(part, read_result(prediction)["head_frame"])
+
+
+def _require_removed(corrected: Image, prediction: Path, removed: Sequence[int]) -> None:
+    """Stop if a removed lesion is whole in the corrected mask. A part was left on purpose."""
+    _lesions_of(prediction, removed)
+    part, numbers = _numbered(read_mask(prediction), prediction)
+    marked = resample(corrected, part.grid, nearest=True).array
+    if whole := [str(number) for number in removed if marked[numbers == number].all()]:
+        raise InputError(
+            f"its corrected mask still holds lesion {', '.join(whole)}, which was removed in "
+            "quality control. Remove it in the annotation window too, or put it back in "
+            "quality.html."
+        )
 
 
 def _exists(cell: object) -> bool:
@@ -143,11 +181,3 @@ def _from_voxels(grid: Grid, voxels: np.ndarray) -> Image:
     array = np.zeros(grid.shape, bool)
     array.flat[voxels] = True
     return Image(array, grid)
-
-
-def _without(prediction: Path, head_frame: list, removed: list[int]) -> Image:
-    mask = read_mask(prediction)
-    axial = reorient(mask)
-    part = axial.crop(bounding_box(axial.array))  # a view, through which the mask is changed
-    part.array[np.isin(number_lesions(part, head_frame), removed)] = False
-    return mask

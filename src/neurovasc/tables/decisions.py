@@ -117,19 +117,17 @@ def apply_decisions(
     A ``corrected`` mask (a ``Path``), named in either table, brings its row back and replaces its
     ``prediction`` and measures. If that mask is also the row's ``reference``, the prediction stays
     the model's own, or the mask would be scored against itself. Lesions that were ``removed``
-    leave the measures of any other row. Scans without a decision are kept. Without ``correct``,
-    corrections are only counted. Decisions that do not fit their rows raise an ``InputError``.
+    must be gone from it, and leave the measures of any other row. Scans without a decision are
+    kept. Without ``correct``, corrections are only counted. Decisions that do not fit their rows
+    raise an ``InputError``.
     """
-    status = status_column(table)
-    before = texts(table, status).str.lower() if status else pd.Series("", table.index)
+    status, before = status_column(table), _statuses(table)
     saved = pd.DataFrame("", table.index, ["decision", "removed", STAMP])
     if decisions is not None:
         saved = _lined_up(read_decisions(decisions), table)
-    masks = _corrected_masks(table) | _corrected_masks(saved)
+    masks = _one_mask_each(table, saved)
     has_mask = pd.Series(table.index.isin(list(masks)), table.index)
-    decided = (saved["decision"] != "") | (saved["removed"] != "")
-    to_check = (decided | saved.index.isin(list(_corrected_masks(saved)))) & (before != "failed")
-    unchecked = _check_stamps(table, saved[to_check])
+    unchecked = _check_stamps(table, saved)
 
     # An evaluation's cases.csv carries the volumes of the scans that it was told to reject.
     rejected = (saved["decision"] == "reject") | (before == "rejected")
@@ -137,7 +135,7 @@ def apply_decisions(
     failed = (before == "failed") & ~restored
     rejected &= ~restored & ~failed
     trimmed = saved[(saved["removed"] != "") & ~has_mask & ~failed & ~rejected]
-    corrections = _make_corrections(table, masks, trimmed) if correct else {}
+    corrections = _make_corrections(table, masks, saved, trimmed.index) if correct else {}
 
     table = _with_corrections(table, corrections)
     if status:
@@ -162,6 +160,14 @@ def apply_decisions(
     return Quality(table, failed, rejected, corrections, remarks)
 
 
+def removed_lesions(table: pd.DataFrame, decisions: TableLike) -> dict[str, list[int]]:
+    """By id, the lesions that quality control removed from the table's results."""
+    saved = _lined_up(read_decisions(decisions), table)
+    _check_stamps(table, saved)
+    cells = zip(saved["id"], saved["removed"], strict=True)
+    return {name: _lesion_numbers(cell) for name, cell in cells if cell}
+
+
 def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
     """Sentences on what :func:`usable_rows` changed or could not check, if anything."""
     return " ".join(f"{remark}: {n:,}." for remark, n in kept.attrs.get("quality", {}).items())
@@ -170,6 +176,16 @@ def describe_quality(kept: pd.DataFrame, excluded: dict[str, int]) -> str:
 def _cells(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as text; empty if the table lacks it."""
     return texts(table, column) if optional_column(table, column) else pd.Series("", table.index)
+
+
+def _statuses(table: pd.DataFrame) -> pd.Series:
+    """How processing went for each row, in lower case; empty if the table does not say."""
+    status = status_column(table)
+    return texts(table, status).str.lower() if status else pd.Series("", table.index)
+
+
+def _lesion_numbers(cell: str) -> list[int]:
+    return [int(number) for number in cell.split()]
 
 
 def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -194,6 +210,9 @@ def _lined_up(saved: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def _check_stamps(table: pd.DataFrame, saved: pd.DataFrame) -> int:
     """Stop unless each decision was made on its row's result. Returns how many cannot tell."""
+    decided = (saved["decision"] != "") | (saved["removed"] != "")
+    decided |= saved.index.isin(list(_corrected_masks(saved)))
+    saved = saved[decided & (_statuses(table) != "failed")]
     if saved.empty:  # two joined tables of results may then disagree on their stamps
         return 0
     stamps, predictions = _cells(table, STAMP), table.get("prediction", {})
@@ -221,6 +240,20 @@ def _corrected_masks(table: pd.DataFrame) -> dict[Any, tuple[Path, dict[str, flo
     return {row: (path, stated[row]) for row, path in paths.items()}
 
 
+def _one_mask_each(
+    table: pd.DataFrame, saved: pd.DataFrame
+) -> dict[Any, tuple[Path, dict[str, float]]]:
+    """The corrected masks of both tables. Stops if a row has two, for one would be lost."""
+    own, decided = _corrected_masks(table), _corrected_masks(saved)
+    both = [row for row in own if row in decided]
+    if twice := [row for row in both if own[row][0].resolve() != decided[row][0].resolve()]:
+        raise InputError(
+            "The table and the decisions name different corrected masks for "
+            f"{listed(list(saved.loc[twice, 'id']), 50)}. Clear the cell of the one to leave out."
+        )
+    return own | decided
+
+
 def _stated(table: pd.DataFrame) -> dict[Any, dict[str, float]]:
     """By row: the numbers in the ``corrected_<measure>`` columns."""
     names = [name for name in MEASURES if name != "present" and f"corrected_{name}" in table]
@@ -229,18 +262,21 @@ def _stated(table: pd.DataFrame) -> dict[Any, dict[str, float]]:
 
 
 def _make_corrections(
-    table: pd.DataFrame, masks: dict[Any, tuple[Path, dict[str, float]]], trimmed: pd.DataFrame
+    table: pd.DataFrame,
+    masks: dict[Any, tuple[Path, dict[str, float]]],
+    saved: pd.DataFrame,
+    trimmed: pd.Index,
 ) -> dict[Any, Correction]:
     """Measure every correction, and stop once with all those that do not fit."""
-    corrections, problems, stated = {}, [], _stated(trimmed)
-    rows = [*masks, *trimmed.index]
+    corrections, problems, stated = {}, [], _stated(saved.loc[trimmed])
+    rows = [*masks, *trimmed]
     for row in track(rows, "Corrections") if rows else []:
         cells = table.loc[row].rename(column_key).to_dict()
+        removed = _lesion_numbers(saved.at[row, "removed"])
         try:
             if row in masks:
-                corrections[row] = correct_mask(cells, *masks[row])
+                corrections[row] = correct_mask(cells, *masks[row], removed)
             else:
-                removed = [int(number) for number in trimmed.at[row, "removed"].split()]
                 corrections[row] = remove_lesions(cells, removed, stated[row])
         except InputError as error:
             problems.append(f"id {str(cells.get('id', row))!r}: {error}")
