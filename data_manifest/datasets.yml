@@ -164,4 +164,4 @@ private:
     scans: >-
       Non-contrast CT of the skull on a Siemens Somatom Definition Edge, with the sharp kernel J70h
       and slices 0.75 to 1 mm thick.
-    labels: The calcium was annotated in all; 114 were scored, since registration failed in 11.
+    labels: The calcium was annotated in all. Registration failed in 11, the smoothing was tuned on 14, and 100 were scored.
