@@ -85,7 +85,7 @@ def _inspect(options: Namespace) -> int:
 def _annotate(options: Namespace) -> None:
     from neurovasc.annotate.session import annotate
 
-    names = ("mask", "from_model", "model", "exposures", "series")
+    names = ("mask", "from_model", "model", "exposures", "series", "decisions")
     extra = {name: getattr(options, name) for name in names}
     annotate(options.method, options.input, options.output, **extra)
 
@@ -174,6 +174,8 @@ def _parser() -> ArgumentParser:
     start = annotate.add_mutually_exclusive_group()
     start.add_argument("--mask", type=Path, metavar="FILE", help="start from this mask")
     start.add_argument("--from-model", action="store_true", help="start from the model's result")
+    text = "start from the model's result without the lesions removed in quality control"
+    annotate.add_argument("--decisions", type=Path, metavar="FILE", help=text)
     simulate.add_argument("-n", "--count", type=int, default=4, help="how many (default: 4)")
     simulate.add_argument("--seed", type=int, default=0)
 
