@@ -1,6 +1,7 @@
 """Train the networks of one ensemble on prepared scans, and write its model card."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -99,7 +100,7 @@ def fit_ensemble(
         "limits": _limits(start, len(scans), settings.thickest_mm),
     }
     weights = {loss: fit.weights for loss, fit in fits.items()}
-    return IcacModel(settings, weights, start.reference, start.course, facts)
+    return replace(start, settings=settings, weights=weights, facts=facts, digest=None)
 
 
 def _limits(start: IcacModel, count: int, thickest_mm: float) -> list[str]:
