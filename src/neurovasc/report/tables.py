@@ -11,7 +11,7 @@ from pandas.api.types import is_bool, is_number
 from neurovasc.report.words import FORMS, decimals_for, in_words, number, p_value, with_interval
 
 #: The estimates that ``low`` and ``high`` are the interval of, when they come just before them.
-_ESTIMATES = ("hazard_ratio", "ratio", "value", "difference", "coverage")
+_ESTIMATES = ("hazard_ratio", "ratio", "value", "difference", "coverage", "weighted_kappa")
 _P_VALUE = re.compile(r"p|p_\w+|\w+_p", re.IGNORECASE)
 _ONE_DECIMAL = re.compile(r".*(mm3|mm³\)?|percent|%\)?)")
 #: As many characters of numbers fit side by side in the book, beside a column of names.
