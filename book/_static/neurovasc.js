@@ -33,3 +33,22 @@ document.addEventListener("DOMContentLoaded", () => {
     });
   }
 });
+
+// On a phone, a table of sentences becomes cards, and a table of numbers says when it has more.
+document.addEventListener("DOMContentLoaded", () => {
+  const LONGEST_VALUE = 30; // letters; a longer cell is a sentence
+  const widths = new ResizeObserver((changes) => {
+    for (const { target } of changes) target.classList.toggle("nv-scrolls", target.scrollWidth > target.clientWidth + 3);
+  });
+  for (const table of document.querySelectorAll(".bd-article table.table")) {
+    widths.observe(table.parentElement);
+    const cells = [...table.querySelectorAll("td:not(:first-child)")];
+    if (!cells.some((cell) => cell.textContent.trim().length > LONGEST_VALUE)) continue;
+    table.classList.add("nv-cards");
+    const names = [...table.querySelectorAll("thead th")].map((name) => name.textContent.trim());
+    for (const cell of cells) {
+      cell.classList.toggle("nv-empty", !cell.textContent.trim());
+      if (names.length > 2) cell.dataset.column = names[cell.cellIndex];
+    }
+  }
+});

@@ -58,8 +58,9 @@ def test_every_page_works_at_desktop_and_phone_width(page):
         for width in (1280, 390):
             page.set_viewport_size({"width": width, "height": 900})
             page.wait_for_function(f"document.documentElement.scrollWidth <= {width}", timeout=5000)
-            # A phone scrolls wide tables sideways. A laptop must show every column.
-            whole = "div.math" if width < 700 else ".nv-table, .pst-scrollable-table-container"
+            # A phone scrolls tables of numbers sideways. A laptop must show every column.
+            tables = ".nv-table, .pst-scrollable-table-container"
+            whole = "div.math, :has(> .nv-cards)" if width < 700 else tables
             cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth + 3).length"
             assert page.eval_on_selector_all(whole, cut_off) == 0, (path.name, width)
     assert page.problems == []
