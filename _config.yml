@@ -16,6 +16,7 @@ sphinx:
     extensions:
       - jupyter_book
       - myst_nb
+      - neurovasc.book.api_pages
       - sphinx.ext.autodoc
       - sphinx.ext.napoleon
       - sphinx-mathjax-offline
@@ -28,7 +29,6 @@ sphinx:
       - sphinxcontrib.bibtex
     autodoc_default_options: {exclude-members: model_config}
     autodoc_member_order: bysource
-    autodoc_preserve_defaults: true
     autodoc_typehints: none  # the Parameters sections say it in words
     bibtex_reference_style: author_year
     html_static_path: [book/_static]
@@ -39,6 +39,7 @@ sphinx:
       search_bar_text: Search this book
       use_download_button: false
     myst_heading_anchors: 3
+    napoleon_google_docstring: false
     napoleon_use_param: false  # it would repeat a text that several parameters share
     nb_code_prompt_hide: hide code
     nb_code_prompt_show: code
