@@ -17,8 +17,8 @@ meijs.figure10: {notebook: vessels_method, function: vessels.steps.temporal.temp
 meijs.figure11: {notebook: simulation, function: simulate.vessels.perfusion.subvolumes, shows: [subvolumes], note: "As projections. The boxes are our reading of the paper's description."}
 meijs.figure12: {notebook: vessels_evaluate, function: report.figures.flow.flow_chart, shows: [flow]}
 
-meijs.dice: &vessel_score {notebook: vessels_evaluate, function: vessels.evaluation.scores.score_vessels, formula: metrics.overlap.Overlap.dice, note: *toy}
-meijs.hd: &vessel_distance {<<: *vessel_score, formula: metrics.distances.Surface}
+meijs.dice: &vessel_score {notebook: vessels_evaluate, function: vessels.evaluation.scores.score_vessels, formula: metrics.overlap.Overlap.dice, note: "From a toy forest, not the shipped one; ring left out."}
+meijs.hd: &vessel_distance {<<: *vessel_score, formula: metrics.distances.Surface._towards}
 meijs.mhd: *vessel_distance
 meijs.hd95: *vessel_distance
 meijs.cmd: *vessel_distance
@@ -56,8 +56,8 @@ bortsova.figure_e2: {notebook: icac_external, function: report.figures.calcium_s
 bortsova.figure_e3: &sharp {notebook: icac_external, function: icac.evaluation.external.validate_externally, shows: [examples]}
 bortsova.figure_e4: *sharp
 bortsova.figure_e5: {notebook: icac_lesions, function: icac.evaluation.lesions.histograms, shows: [histograms]}
-bortsova.figure_e6: {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk, shows: [excluded]}
-bortsova.figure_e7: {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk, shows: [dense_added]}
+bortsova.figure_e6: {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk, shows: [excluded, false_removed]}
+bortsova.figure_e7: {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk, shows: [dense_added, faint_added]}
 
 bortsova.recall: &recall {notebook: icac_evaluate, function: icac.evaluation.scores.summarise_scores, formula: metrics.overlap.Overlap.sensitivity, note: A short cross-validation on simulated heads.}
 bortsova.precision: &precision {<<: *recall, formula: metrics.overlap.Overlap.precision}

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from nbformat import v4
 
 from neurovasc.book.chapter import add_opening_picture, arrange_for_reading
-from neurovasc.book.pages.ledger import Entry, dead_ends, ledger_page, read_ledger
+from neurovasc.book.pages.ledger import Entry, dead_ends, ledger_page, notes_on, read_ledger
 from neurovasc.book.source import find_definition, source_page
 from neurovasc.manifest.published import published_keys
 
@@ -90,9 +90,10 @@ def test_every_link_has_its_anchor(executed):
     modules = {name for folder, name, _ in links if folder == "source"}
     pages = {("source", name): source_page(name) for name in modules}
     for name, notebook in executed.items():
-        arrange_for_reading(notebook)
+        arrange_for_reading(notebook, notes_on(name))
         pages["notebooks", name] = "".join(o.data["text/html"] for o in notebook.cells[-1].outputs)
     assert len(links) > 120
+    assert "toy forest" in pages["notebooks", "vessels_evaluate"]
     assert [link for link in links if pages[link[:2]].count(f'id="{link[2]}"') != 1] == []
 
 
@@ -111,7 +112,7 @@ def test_a_chapter_opens_with_its_question_and_a_picture_and_folds_its_code():
     notebook.cells[-1].outputs[0].data["text/html"] = "<img>"
     notebook.cells[-1].outputs[:1] *= 4
     add_opening_picture(notebook, ["absent", "best"])
-    arrange_for_reading(notebook)
+    arrange_for_reading(notebook, {})
     question, picture, parameters, code = notebook.cells
     assert question.source == "# Why?\n\nA question."
     assert "<p>best</p>" in picture.source and "&lt;b&gt;" in picture.source

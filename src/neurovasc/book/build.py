@@ -15,7 +15,7 @@ import yaml
 from neurovasc.book.chapter import add_opening_picture, arrange_for_reading
 from neurovasc.book.execute import NOTEBOOKS, execute_notebook
 from neurovasc.book.pages.data import data_tables
-from neurovasc.book.pages.ledger import ledger_page
+from neurovasc.book.pages.ledger import ledger_page, notes_on
 from neurovasc.book.pages.settings import settings_tables
 from neurovasc.book.pages.speed import measured_tables
 from neurovasc.book.source import write_source_pages
@@ -113,7 +113,7 @@ def _stage(folder: Path) -> Path:
     openers = yaml.safe_load((ROOT / "book/openers.yml").read_text(encoding="utf-8"))
     for name, notebook in executed.items():
         add_opening_picture(notebook, openers.get(name, []))
-        arrange_for_reading(notebook)
+        arrange_for_reading(notebook, notes_on(name))
         nbformat.write(notebook, source / "notebooks" / f"{name}.ipynb")
     shutil.copytree(folder / "outputs", source / "figures", ignore=_all_but_figures)
     return source

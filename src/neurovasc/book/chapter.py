@@ -1,7 +1,7 @@
 """An executed notebook as a chapter: it opens with a picture, folds its code, and can be linked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Literal
@@ -32,11 +32,6 @@ class Result:
     def anchor(self) -> str:
         """Its id in the chapter's page."""
         return re.sub(r"\W|_", "-", f"{self.form}-{self.name}")
-
-
-def chapter_title(notebook: NotebookNode) -> str:
-    """The notebook's first heading."""
-    return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
 
 
 def results_of(notebook: NotebookNode) -> Iterator[tuple[Result, NotebookNode]]:
@@ -90,11 +85,14 @@ def _height_above(target: NotebookNode, notebook: NotebookNode) -> int:
     return height
 
 
-def arrange_for_reading(notebook: NotebookNode) -> None:
-    """Give every result its anchor, and fold solutions and all code but that of exercises."""
+def arrange_for_reading(notebook: NotebookNode, notes: Mapping[str, str]) -> None:
+    """Give every result its anchor, and fold solutions and all code but that of exercises.
+
+    ``notes`` are the ledger's on this notebook's numbers.
+    """
     for result, output in results_of(notebook):
         # A picture becomes HTML too: myst-nb would drop its alt text.
-        html = _number(result) if result.form == "number" else output_html(output)
+        html = _number(result, notes) if result.form == "number" else output_html(output)
         output.data = {"text/html": f'<div class="nv-{result.form}-place" id="{result.anchor}">'
                                     f"{html}</div>"}  # fmt: skip
     has_exercises = any("solution" in cell.metadata.get("tags", ()) for cell in notebook.cells)
@@ -131,13 +129,14 @@ def _join_folds(notebook: NotebookNode) -> None:
     notebook.cells = cells
 
 
-def _number(result: Result) -> str:
+def _number(result: Result, notes: Mapping[str, str]) -> str:
     """The line that appears when a reader comes from the ledger."""
     if result.name not in published_keys():
         return ""
     value = published(result.name)
     return (
         f'<p class="tex2jax_ignore mathjax_ignore">{escape(value.what)}: {badge(result.kind)} '
-        f"<strong>{escape(result.text or 'not defined')}</strong> {badge('published')} "
-        f"{escape(value.text)} ({escape(value.place)})</p>"
+        f"<strong>{escape(result.text or 'not defined')}</strong>. "
+        f"{escape(notes.get(result.name, ''))}<br>The paper, {escape(value.place)}: "
+        f"{badge('published')} {escape(value.text)}</p>"
     )

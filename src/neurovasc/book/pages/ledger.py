@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 import yaml
 from nbformat import NotebookNode
 
-from neurovasc.book.chapter import Result, chapter_title, results_of
+from neurovasc.book.chapter import Result, results_of
 from neurovasc.book.pages.markdown import badge, markdown_table
 from neurovasc.book.source import find_definition
 from neurovasc.manifest.published import (
@@ -29,12 +29,13 @@ _INTRODUCTION = """\
 # What was reproduced?
 
 Every table, figure and headline number of both papers, beside what this book has in its place.
-Each result links to its place in a chapter, and each function to the lines that compute it.
+Each result links to its place in the notebook that is named beside it, and each function
+to the lines that compute it.
 
-Neither paper's scans are public. An entry marked **private** cannot be reproduced without them:
-its notebook does the same analysis on {simulated} data, or on yours, and a match with the published
-value proves nothing. A {recomputed} value comes from the paper's own printed numbers.
-Of the {total} entries, {private} are private, and {checked} have a recomputed value.
+Neither paper's scans are public, and without them the {private} of {total} entries that are marked
+**private** cannot be reproduced. The notebooks do the same analyses on {simulated} data, or on yours,
+and a match with the published value proves nothing. For {checked} entries, a {recomputed} value checks
+the printed number against the paper's others.
 
 The simulated scores are those of small demonstrations. They are not
 [the accuracy of the shipped models](../notebooks/real_scans.ipynb).
@@ -62,6 +63,11 @@ def read_ledger() -> dict[str, Entry]:
     """The entries by the key of their published value."""
     entries = yaml.safe_load((MANIFEST / "ledger.yml").read_text(encoding="utf-8"))
     return {key: Entry(**entry) for key, entry in entries.items()}
+
+
+def notes_on(notebook: str) -> dict[str, str]:
+    """How a notebook's values differ from the published ones, by their key."""
+    return {key: entry.note for key, entry in read_ledger().items() if entry.notebook == notebook}
 
 
 def dead_ends(ledger: dict[str, Entry], executed: Executed | None = None) -> list[str]:
@@ -115,8 +121,8 @@ def ledger_page(executed: Executed) -> str:
         ours, counterparts = [], _counterparts(key, entry, shown)
         for name in dict.fromkeys(name for name, _ in counterparts):
             ours += [_link(name, each, entry.input) for at, each in counterparts if at == name]
+            ours[-1] += f" <small>in {_text(name)}</small>"
             ours += [entry.note] if name == entry.notebook else []
-            ours += [f"<small>in “{_text(chapter_title(executed[name]))}”</small>"]
         private = ", **private**" if entry.private else ""
         return [
             f"{_text(value.what)}<br><small>{_text(value.place)}{private}</small>",
@@ -156,9 +162,10 @@ def _link(notebook: str, result: Result, is_input: bool) -> str:
         text = result.text or "not defined"
     else:
         first_sentence = re.split(r"(?<=\.) (?=[A-Z])", result.text)[0].rstrip(".")
-        text = f"{result.form.title()}: {textwrap.shorten(first_sentence, 110, placeholder=' …')}"
+        gist = re.sub(r" \(.*?\)", "", first_sentence).partition(";")[0]
+        text = f"{result.form.title()}: {textwrap.shorten(gist, 110, placeholder=' …')}"
     link = f'<a href="../notebooks/{notebook}.html#{result.anchor}">{_text(text)}</a>'
-    return f"{'Enters the check' if is_input else badge(result.kind)} {link}"
+    return f"{'Used to check' if is_input else badge(result.kind)} {link}"
 
 
 def _code_link(dotted: str) -> str:
