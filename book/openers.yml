@@ -2,10 +2,10 @@
 # made. A chapter that is not listed gets its first figure. One that stands within about two screens
 # of the top is not repeated.
 agreement: [bland_altman]
-annotation: [circles]
+annotation: [clicks]
 experiments: [thickness]
 icac_evaluate: [examples]
-icac_lesions: [excluded]
+icac_lesions: [lesion_points]
 icac_method: [real_calcium, baseline]
 stroke_risk: [forest]
 vessels_evaluate: [worst]

@@ -115,4 +115,6 @@ def _setting(name: str, value: Any) -> str:
         return f"SHA-256 {digest(value)[:12]}"
     if isinstance(value, list | tuple):
         return ", ".join(FORMS[item] if name == "forms" else _setting(name, item) for item in value)
+    if name == "covariates":  # a semicolon starts the next model
+        return str(value).replace(";", ", then ")
     return f"{value:g}" if isinstance(value, float) else str(value)
