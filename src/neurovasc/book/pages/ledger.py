@@ -33,9 +33,9 @@ Each result links to its place in the notebook that is named beside it, and each
 to the lines that compute it.
 
 Neither paper's scans are public, and without them the {private} of {total} entries that are marked
-**private** cannot be reproduced. The notebooks do the same analyses on {simulated} data, or on yours,
-and a match with the published value proves nothing. For {checked} entries, a {recomputed} value checks
-the printed number against the paper's others.
+**private** cannot be reproduced. The notebooks do the same analyses on {simulated} data, or on
+yours, and a match with the published value proves nothing. For {checked} entries, a {recomputed}
+value checks the printed number against the paper's others.
 
 The simulated scores are those of small demonstrations. They are not
 [the accuracy of the shipped models](../notebooks/real_scans.ipynb).
