@@ -15,7 +15,7 @@ def course_figure(table: pd.DataFrame) -> Figure:
     """Each column against the time points of the index."""
     figure, axes = plt.subplots(1, table.shape[1], figsize=(9, 2.5))
     for ax, name in zip(axes, table, strict=True):
-        ax.plot(table.index, table[name], "o-", markersize=3)
+        ax.plot(table.index, table[name], "o-", markersize=3, clip_on=False)
         ax.set(xlabel="Time point", ylabel=name, ylim=(min(table[name].min(), 0), None))
         ax.xaxis.get_major_locator().set_params(integer=True)
     return figure

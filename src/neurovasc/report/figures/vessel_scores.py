@@ -13,7 +13,7 @@ from neurovasc.image import Image
 from neurovasc.metrics.space import marked_grid, on_one_grid, place
 from neurovasc.report.cuts import PLANES
 from neurovasc.report.figures.slices import draw_projection, image_grid, tile
-from neurovasc.report.style import BLUE, ORANGE, PREDICTION, REFERENCE
+from neurovasc.report.style import BLUE, GREEN, ORANGE, PREDICTION, REFERENCE
 
 
 def box_plot(groups: Mapping[str, pd.DataFrame], columns: Mapping[str, str], label: str) -> Figure:
@@ -51,7 +51,7 @@ def difference_plot(masks: Mapping[str, Image]) -> Figure:
     grid = marked_grid(grid, [drawn, found])
     a, b = place(drawn, grid).array, place(found, grid).array
     layers = {
-        "Both": (a & b, "white"),
+        "Found": (a & b, GREEN),
         "Missed": (a & ~b, REFERENCE),
         "False": (b & ~a, PREDICTION),
     }
