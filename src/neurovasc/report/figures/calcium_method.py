@@ -13,7 +13,7 @@ from matplotlib.text import Annotation
 from scipy.spatial import KDTree
 
 from neurovasc.icac import CALCIUM_WINDOW, THRESHOLD_HU
-from neurovasc.image import Grid, Image
+from neurovasc.image import Grid, Image, resample
 from neurovasc.report.cuts import Plane, cut_grid, telling_points
 from neurovasc.report.figures.slices import add_legend, draw_slice, image_grid, level_with, tile
 from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE, VERMILION, YELLOW
@@ -25,9 +25,9 @@ _ANATOMY_MM = 72
 _ANATOMY: list[tuple[str, Plane, tuple, dict[str, tuple]]] = [
     ("From the side", "sagittal", (13, 2, -4), {
         "Anterior clinoid": ((13, -5, 6), (0.24, 0.91)),
-        "Siphon": ((13, -3, -1), (0.74, 0.72)),
+        "Siphon": ((13, -3, -1), (0.72, 0.76)),
         "Sphenoid sinus": ((13, -10, -7), (0.24, 0.08)),
-        "Petrous bone": ((13, 16, -13), (0.77, 0.2)),
+        "Petrous bone": ((13, 16, -13), (0.79, 0.56)),
     }),
     ("Low: the artery enters", "axial", (0, 8, -17), {
         "Sphenoid sinus": ((-2, -3, -17), (0.3, 0.91)),
@@ -120,6 +120,19 @@ def _join(ax: Axes, source: Annotation, target: Annotation, colour: str) -> None
     ax.annotate("", target.xy, source.xy, arrowprops=arrow)
 
 
+def members_figure(crop: Image, maps: Mapping[str, Image], at: np.ndarray) -> Figure:
+    """The axial slice of a crop through ``at``, and each named map of it above 130 HU."""
+    crop = resample(crop, next(iter(maps.values())).grid)  # the maps lack the crop's margin
+    tiles = [tile(crop, "CT", window=CALCIUM_WINDOW, cmap="gray")]
+    for name, probability in maps.items():
+        bright = probability.with_array(probability.array * (crop.array > THRESHOLD_HU))
+        tiles.append(tile(bright, name.replace("_", "-").capitalize()))
+    rows = [tiles[first : first + 3] for first in range(0, len(tiles), 3)]
+    figure = image_grid(rows, aspect=0.52, at=at, window=(0, 1), cmap="magma")
+    figure.colorbar(figure.axes[1].images[0], ax=figure.axes, shrink=0.8, pad=0.02)
+    return figure
+
+
 def steps_figure(heads: Mapping[str, tuple[Image, Image, Image, np.ndarray]]) -> Figure:
     """From scan to mask, a row for each named ``(scan, probability, mask, middle)``.
 
@@ -134,7 +147,7 @@ def steps_figure(heads: Mapping[str, tuple[Image, Image, Image, np.ndarray]]) ->
             tile(scan, name, at=at),
             tile(bright, f"Above {THRESHOLD_HU} HU", at=at, window=(0, 1)),
             tile(probability, "Probability", at=at, window=(0, 1), cmap="magma"),
-            tile(scan, "Result", at=at, contours={"method": mask}),
+            tile(scan, "Result", at=at, contours={"calcium found": mask}),
         ])  # fmt: skip
     return image_grid(rows, window=CALCIUM_WINDOW, size_mm=50)
 
@@ -149,7 +162,7 @@ def loss_figure(
     left.set(xlabel="Probability given to a calcium voxel", ylabel="Loss")
     left.legend(frameon=False)
     right.plot(list(weights), list(weights.values()), ".", color=GREY)
-    right.set(xlabel="Lesion size (voxels)", ylabel="Weight in the weighted loss", ylim=(0, None))
+    right.set(xlabel="Lesion size (voxels)", ylabel="Factor w of the weighted loss", ylim=(0, None))
     return figure
 
 
