@@ -35,5 +35,5 @@ def example_grades(
     paths = [folder / "grades.csv", folder / "grades_second.csv"]
     for number, path in enumerate(paths):
         answers = key[["review", "region"]].join(grade_contours(seen, seed + number))
-        write_table(answers.assign(reader=f"simulated {number + 1}"), path)
+        write_table(answers.assign(reader=f"simulated reader {number + 1}"), path)
     return paths

@@ -9,8 +9,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from neurovasc.icac import CALCIUM_WINDOW
+from neurovasc.icac.evaluation.scores import crop_to_calcium
 from neurovasc.image import Image, reorient
-from neurovasc.report.figures.slices import image_grid, tile
+from neurovasc.report.figures.slices import image_grid, three_kinds, tile
 from neurovasc.report.style import BLUE, GREEN, GREY, ORANGE, wrap
 
 #: A title, a scan, and its outlines by label.
@@ -20,8 +21,11 @@ Panel = tuple[str, Image, Mapping[str, Image]]
 def curve_plot(curves: Mapping[str, pd.DataFrame], summary: pd.DataFrame) -> Figure:
     """Bortsova's Figure 3. Dots are the groups of ``summary`` named Model; stars, observer 2."""
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4))
+    # A second observer who read every scan would repeat the first curve and its dot.
+    everyone, *subsets = curves.values()
+    is_repeat = any(everyone.equals(subset) for subset in subsets)
     for (name, curve), colour, line in zip(
-        curves.items(), (BLUE, GREEN), ("-", "--"), strict=False
+        curves.items(), (BLUE,) if is_repeat else (BLUE, GREEN), ("-", "--"), strict=False
     ):
         left.plot(100 * curve["recall"], 100 * curve["precision"], line, color=colour, label=name)
         right.plot(curve["fpv_mm3"], 100 * curve["participant_recall"], line, color=colour)
@@ -30,6 +34,8 @@ def curve_plot(curves: Mapping[str, pd.DataFrame], summary: pd.DataFrame) -> Fig
         "Model on the scans of observer 2": ("o", GREEN, 5),
         "Observer 2": ("*", ORANGE, 14),
     }
+    if is_repeat:
+        del marks["Model on the scans of observer 2"]
     values, widest = summary.set_index(["group", "measure"])["value"], 1.0
     for name, (marker, colour, size) in marks.items():
         if name in values:
@@ -64,11 +70,11 @@ def fold_plot(folds: pd.DataFrame) -> Figure:
 
 def sigma_plot(search: pd.DataFrame, chosen: float) -> Figure:
     """The scores of the tuning scans against the smoothing."""
-    figure, ax = plt.subplots(figsize=(6, 3.4))
+    figure, ax = plt.subplots(figsize=(8, 3.2))
     long = search.melt("sigma", var_name="measure").replace(", %$", "", regex=True)
     sns.lineplot(long, x="sigma", y="value", hue="measure", style="measure", markers=True, ax=ax)
     ax.axvline(chosen, color=GREY, linestyle=":", label="Chosen")
-    ax.set(xlabel="Sigma (pixels of the aligned grid)", ylabel="%", ylim=(0, 102))
+    ax.set(xlabel="Sigma (pixels of the aligned grid)", ylabel="Score (%)", ylim=(0, 102))
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
@@ -80,6 +86,18 @@ def slice_plot(rows: Sequence[Sequence[Panel]], centres: Sequence[Image]) -> Fig
         for row, at in zip(rows, map(_fullest, centres), strict=True)
     ]
     return image_grid(tiles, window=CALCIUM_WINDOW, size_mm=50)
+
+
+def example_plot(examples: Mapping[str, Mapping[str, Image]]) -> Figure:
+    """A column for each of an evaluation's ``examples``: bare, then with its kinds of voxel."""
+    bare, marked = [], []
+    for title, images in examples.items():
+        scan, reference = images["scan"], images["Reference"]
+        masks = crop_to_calcium({"reference": reference, "prediction": images["Automatic"]}, scan)
+        at, kinds = _fullest(reference), three_kinds(masks["reference"], masks["prediction"])
+        bare.append(tile(scan, wrap(title, 2.7), at=at))
+        marked.append(tile(scan, at=at, contours=kinds))
+    return image_grid([bare, marked], window=CALCIUM_WINDOW, size_mm=50, filled=True)
 
 
 def _fullest(mask: Image) -> np.ndarray:
