@@ -158,6 +158,12 @@ def test_slices_may_be_thick_only_away_from_the_siphons(case, model, aligned):
         align(replace(case.scan, source=ScanSource(gaps=((-1, 1),))), model, aligned.alignment)
 
 
+def test_a_scan_that_was_clipped_to_a_window_is_refused(case, model, aligned):
+    clipped = case.scan.with_array(case.scan.array.clip(-1000, 400))
+    with pytest.raises(RefusedError, match="cut off at 400 HU"):
+        align(clipped, model, aligned.alignment)
+
+
 def test_a_scan_without_a_skull_base_is_refused(model):
     vault = make_head(1).render(Grid.axial((30, 130, 110), 1.5, (0, 16, 75)))
     with pytest.raises(RefusedError):

@@ -15,6 +15,7 @@ from neurovasc.image import (
     ScanSource,
     TimeSeries,
     acquired_step,
+    crop_round,
     require_slices,
     transform_points,
 )
@@ -23,10 +24,16 @@ from neurovasc.image import (
 _STEP_TOLERANCE = 1.02
 # Monoenergetic images near 70 keV stand in for 120 kVp, and are all that some scanners give.
 _LIKE_120_KVP = tuple(f"{energy} keV" for energy in range(65, 76))
+# Scans are often clipped for other networks. Heavy calcium keeps its volume under a ceiling of
+# 1,000 HU, and loses an eighth of it under one of 400.
+_LOWEST_CEILING_HU = 1000
+# A scan is clipped if this share of the bone round the carotids has its highest value.
+_CLIPPED_SHARE = 0.02
+_BONE_HU = 200  # alignment refuses a scan with nothing above it
 
 
 def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest: float) -> float:
-    """Raise :class:`RefusedError` for a scan that lacks slices or is too thick.
+    """Raise :class:`RefusedError` for a scan that lacks slices, is too thick, or is clipped.
 
     ``transform`` takes the head frame to the scan, and ``course`` is the left carotid in the head
     frame. Returns the slice thickness or step at the siphons, whichever is larger, in mm.
@@ -36,6 +43,7 @@ def check_scan(scan: Image, transform: np.ndarray, course: np.ndarray, thickest:
     require_slices(scan, points)
     step = max(acquired_step(scan, points), scan.source.slice_thickness or 0)
     _check_thickness(step, thickest)
+    _check_ceiling(crop_round(scan, points, 10).array)
     return step
 
 
@@ -66,6 +74,17 @@ def check_spectrum(source: ScanSource, model: IcacModel) -> None:
             f"The scan is {source.spectrum} CT, and the model is for {' and '.join(known)} CT. "
             "Calcium has other HU there, so its volume would be wrong. Use a series that the "
             "model is for (conventional CT has 100 kVp or more), or train a model on such scans."
+        )
+
+
+def _check_ceiling(hu: np.ndarray) -> None:
+    bone = hu[hu > _BONE_HU]
+    if bone.size == 0 or (top := round(float(bone.max()))) >= _LOWEST_CEILING_HU:
+        return
+    if np.mean(bone > top - 1) > _CLIPPED_SHARE:
+        raise RefusedError(
+            f"The scan's values are cut off at {top} HU, as by a window, so dense calcium cannot "
+            "be told from bone or metal. Use the scan as it was before it was clipped."
         )
 
 
