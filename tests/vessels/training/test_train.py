@@ -15,7 +15,7 @@ from neurovasc.vessels.steps.forest import fit_forest
 from neurovasc.vessels.training import samples as sampling
 from neurovasc.vessels.training.samples import sample_cohort, sample_scan
 from neurovasc.vessels.training.train import train_on_samples
-from neurovasc.vessels.training.validation import CUT_OFFS, cross_validate
+from neurovasc.vessels.training.validation import CUT_OFFS, cross_validate, threshold_baseline
 
 
 def half(case):
@@ -37,6 +37,15 @@ def test_samples_are_balanced_and_all_from_inside_the_region():
     candidates = everything[:, 1] > scan.images.candidate_threshold()
     assert np.array_equal(samples.candidate_features, everything[candidates])
     assert samples.surviving == pytest.approx(candidates[vessels].mean())
+
+
+def test_fewer_candidates_stand_for_the_same_voxels():
+    whole = small_samples(1)
+    count = len(whole.candidate_labels)
+    part = whole.thinned(count // 3, 0)
+    assert len(part.candidate_features) == count // 3 and whole.thinned(count, 0) is whole
+    expected, found = (threshold_baseline([each]).summary()["dice"] for each in (whole, part))
+    assert found == pytest.approx(expected, abs=0.03)
 
 
 def test_a_partial_annotation_without_its_region_stops():

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +29,8 @@ from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
 MEMORY_GB = 3.0
 #: A reference with a smaller share of candidates does not lie on the scan's vessels.
 MIN_SURVIVING = 0.2
+#: The most candidates that a cohort keeps for validation. They take up to 2.3 GB.
+COHORT_CANDIDATES = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,19 @@ class ScanSamples:
     digests: tuple[str, ...] = ()
     #: The scan's ``PreparedScan.digest``.
     scan_digest: str = ""
+
+    def thinned(self, most_candidates: int, seed: int) -> "ScanSamples":
+        """These samples with no more candidates than that, each standing for more voxels."""
+        count = len(self.candidate_labels)
+        if count <= most_candidates:
+            return self
+        kept = np.sort(np.random.default_rng(seed).choice(count, most_candidates, replace=False))
+        return replace(
+            self,
+            candidate_features=self.candidate_features[kept],
+            candidate_labels=self.candidate_labels[kept],
+            candidate_weight=self.candidate_weight * count / most_candidates,
+        )
 
 
 def sample_scan(
@@ -152,7 +167,7 @@ def sample_cohort(
     table = read_cohort(cohort, require=("scan", "reference"))
     rows = table[table["reference"].notna()].to_dict("records")
     work.mkdir(parents=True, exist_ok=True)
-    job = partial(_sample_row, settings, atlases, seed, exposures, work)
+    job = partial(_sample_row, settings, atlases, seed, exposures, work, len(rows))
     results = parallel_map(job, rows, MEMORY_GB, "Scans", scheduler)
     failures = [
         f"{row['id']}: {result}"
@@ -173,6 +188,7 @@ def _sample_row(
     seed: int,
     exposures: Exposures,
     work: Path,
+    cohort_size: int,
     row: dict,
 ) -> ScanSamples:
     if not row["scan"]:
@@ -191,19 +207,18 @@ def _sample_row(
         key.update(head.array.tobytes() + mask.array.tobytes())
     names = {"id": row["id"], "patient": row.get("participant") or row["id"], "digests": digests}
     kept = work / f"{key.hexdigest()[:32]}.npz"
-    if kept.exists():
-        with np.load(kept) as archive:
-            return ScanSamples(**{name: array[()] for name, array in archive.items()} | names)
-
-    scan = prepare_scan(decode_once(series), atlases, cavity)
-    values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
-    if values["surviving"] < MIN_SURVIVING:
-        raise InputError(
-            f"Contrast passes through only {values['surviving']:.0%} of the reference. Check that "
-            "it belongs to this scan, and lies on its first time point."
-        )
-    values["scan_digest"] = scan.digest
-    unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
-    np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
-    unfinished.replace(kept)
-    return ScanSamples(**values | names)
+    if not kept.exists():
+        scan = prepare_scan(decode_once(series), atlases, cavity)
+        values = vars(sample_scan(row["id"], scan, reference, region, settings, seed))
+        if values["surviving"] < MIN_SURVIVING:
+            raise InputError(
+                f"Contrast passes through only {values['surviving']:.0%} of the reference. Check "
+                "that it belongs to this scan, and lies on its first time point."
+            )
+        values["scan_digest"] = scan.digest
+        unfinished = kept.with_name(f"{row['id']}.unfinished.npz")
+        np.savez(unfinished, **{name: value for name, value in values.items() if name not in names})
+        unfinished.replace(kept)
+    with np.load(kept) as archive:
+        samples = ScanSamples(**{name: array[()] for name, array in archive.items()} | names)
+    return samples.thinned(COHORT_CANDIDATES // cohort_size, seed)

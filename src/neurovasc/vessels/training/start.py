@@ -15,6 +15,10 @@ from neurovasc.tables.table import TableLike
 from neurovasc.vessels.model import Atlases, VesselModel
 from neurovasc.vessels.settings import VesselSettings
 
+# The paper's forest, within bounds: without them, 50 whole scans of the paper's size take hours.
+# The folds only choose a cut-off and a share of the vote, for which a few trees will do.
+_ADAPTING = VesselSettings(tree_samples=200_000, folds=5, fold_trees=20)
+
 
 def starting_point(
     preset: str | VesselSettings | None = None,
@@ -27,8 +31,7 @@ def starting_point(
     base = VesselModel.load(model)
     heads = base.atlases if atlases is None else read_atlases(atlases)
     if not preset:
-        # Without these bounds, 50 whole scans of the paper's size take hours.
-        return VesselSettings(tree_samples=200_000, folds=10).joining(base.settings), base, heads
+        return _ADAPTING.joining(base.settings), base, heads
     return VesselSettings.preset(preset) if isinstance(preset, str) else preset, None, heads
 
 

@@ -21,6 +21,7 @@ from neurovasc.vessels.training.validation import (
     CUT_OFFS,
     Validation,
     cross_validate,
+    predict_scans,
     thick_threshold,
     threshold_baseline,
 )
@@ -153,9 +154,7 @@ def train_on_samples(
     own = cross_validate(samples, settings, seed, scheduler=scheduler)
     scores = {1.0: own}
     if base:
-        given = [
-            base.forest.probability(forest_input(s.candidate_features, settings)) for s in samples
-        ]
+        given = predict_scans(base.forest, [s.candidate_features for s in samples], settings)
         for share in SHARES[1:]:
             mixed = [share * new + (1 - share) * old for new, old in zip(own, given, strict=True)]
             scores[share] = mixed

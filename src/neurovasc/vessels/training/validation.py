@@ -1,6 +1,7 @@
 """Judge a forest on patients that were left out, and choose its operating point."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from neurovasc.tables.participants import group_rows
 from neurovasc.vessels.features.columns import FEATURES, feature_names, forest_input
 from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.forest import Forest, fit_forest
+from neurovasc.vessels.steps.slabs import THREADS
 from neurovasc.vessels.training.samples import MEMORY_GB, ScanSamples
 
 #: The cut-offs tried; they lie between the values that 100 pure trees can give.
@@ -152,8 +154,22 @@ def _predict_fold(
     training, left_out = job
     features, labels = (np.concatenate(part) for part in zip(*training, strict=True))
     classifier = fit_forest(forest_input(features, settings)[:, columns], labels, settings, seed)
-    forest = Forest.from_sklearn(classifier)
-    return [forest.probability(forest_input(rows, settings)[:, columns]) for rows in left_out]
+    return predict_scans(Forest.from_sklearn(classifier), left_out, settings, columns)
+
+
+def predict_scans(
+    forest: Forest,
+    scans: Sequence[np.ndarray],
+    settings: VesselSettings,
+    columns: list[int] | slice = slice(None),
+) -> list[np.ndarray]:
+    """The probabilities for the features of each scan, several scans at a time."""
+
+    def predict(features: np.ndarray) -> np.ndarray:
+        return forest.probability(forest_input(features, settings)[:, columns])
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(predict, scans))
 
 
 def thick_threshold(
