@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurovasc.stats.bootstrap import REPLICATIONS, Estimate, map_resamples
-from neurovasc.stats.cox_kernel import CONVERGED, fit_resamples
+from neurovasc.stats.cox_kernel import CONVERGED, fit_resamples, resampled_sds
 from neurovasc.tables.survival import FollowUp
 
 Form = Literal["presence", "per_sd", "log_per_sd", "tertiles"]
@@ -33,9 +33,12 @@ class CoxResampler:
     def __init__(self, follow_up: FollowUp, measures: np.ndarray) -> None:
         self._order = np.lexsort((follow_up.event, -follow_up.duration))
         duration = follow_up.duration[self._order]
-        columns = np.column_stack([follow_up.covariates.to_numpy(float), measures])[self._order]
-        spread, p = _spread(columns), follow_up.covariates.shape[1]
-        scaled = np.ascontiguousarray(((columns - columns.mean(axis=0)) / spread).T)
+        # In place, for the grids of a large cohort take hundreds of megabytes.
+        scaled = np.vstack([follow_up.covariates.to_numpy(float).T, measures.T])
+        scaled, spread = np.ascontiguousarray(scaled), _spread(scaled.T)
+        for row, own in zip(scaled, spread, strict=True):
+            row[:] = (row[self._order] - row.mean()) / own
+        p = follow_up.covariates.shape[1]
         last = np.append(duration[1:] != duration[:-1], True)
         self._data = scaled[:p], scaled[p:], follow_up.event[self._order].astype(bool), last
         self._spread = np.array([[*spread[:p], own] for own in spread[p:]])
@@ -49,6 +52,10 @@ class CoxResampler:
         """The coefficients for each row of ``counts``, which says how often each person counts."""
         counts = counts.take(self._order, 1)
         return fit_resamples(*self._data, counts, self._start, tolerance) / self._spread
+
+    def sds(self, counts: np.ndarray) -> np.ndarray:
+        """The SD of each measure, for each row of ``counts``."""
+        return resampled_sds(self._data[1], counts.take(self._order, 1)) * self._spread[:, -1]
 
 
 def bootstrap_cox(
@@ -71,15 +78,13 @@ def bootstrap_cox(
     slot, _ = pd.factorize(pd.Series([column.tobytes() for column in values.T]))
     values = values[:, np.unique(slot, return_index=True)[1]]
     resampler, n = CoxResampler(follow_up, values), len(values)
-    centred = values - values.mean(axis=0)
 
     def log_ratios(counts: np.ndarray) -> np.ndarray:
         coefficients = resampler.refit(counts, tolerance)[:, :, -1]
         if form == "presence":
             return coefficients
-        first, second = (np.einsum("bn,nm->bm", counts, power) for power in (centred, centred**2))
         with np.errstate(invalid="ignore"):
-            return coefficients * np.sqrt((second - first**2 / n) / (n - 1))
+            return coefficients * resampler.sds(counts)
 
     draws, full = map_resamples(log_ratios, n, replications, seed), resampler.coefficients[:, -1]
     return {

@@ -225,7 +225,7 @@ def _fit(
                 heading[j] = step[j]
         # A coefficient that runs away takes long steps for little gain, and needs the strict test.
         limit = tolerance if np.abs(heading).max() <= _DIVERGING else CONVERGED
-        if decrement < (limit if fresh else 1e-5 * limit):
+        if decrement < (limit if fresh else max(1e-5, limit) * limit):
             for j in range(p):
                 if abs(heading[j]) > _DIVERGING:
                     beta[j] = np.sign(heading[j]) * np.inf
@@ -274,3 +274,17 @@ def fit_resamples(
             if not np.abs(shift).max() < 1:
                 shift = np.zeros(p)
     return fits
+
+
+@_compiled
+def resampled_sds(measures: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The SD of each row of ``measures`` in each resample, as (resamples, measures)."""
+    sds, n = np.empty((len(counts), len(measures))), counts.shape[1]
+    for k, values in enumerate(measures):
+        for b, weight in enumerate(counts):
+            first = second = 0.0
+            for i in range(n):
+                first += weight[i] * values[i]
+                second += weight[i] * values[i] * values[i]
+            sds[b, k] = np.sqrt((second - first**2 / n) / (n - 1))
+    return sds
