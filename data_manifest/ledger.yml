@@ -50,7 +50,7 @@ bortsova.figure1: {notebook: stroke_risk, function: tables.survival.read_surviva
 bortsova.figure2: {notebook: icac_method, function: icac.segment.segment_icac, shows: [alignment, probabilities, volumes], private: false}
 bortsova.figure3: {notebook: icac_evaluate, function: report.figures.calcium_scores.curve_plot, shows: [curves]}
 bortsova.figure4: {notebook: agreement, function: stats.agreement.bland_altman, shows: [bland_altman]}
-bortsova.figure5: {notebook: icac_evaluate, function: report.figures.calcium_scores.slice_plot, shows: [examples]}
+bortsova.figure5: {notebook: icac_evaluate, function: report.figures.calcium_scores.example_plot, shows: [examples]}
 bortsova.figure_e1: {notebook: icac_visual_review, function: icac.evaluation.review.sample_regions, shows: [regions]}
 bortsova.figure_e2: {notebook: icac_external, function: report.figures.calcium_scores.slice_plot, shows: [kernels]}
 bortsova.figure_e3: &sharp {notebook: icac_external, function: icac.evaluation.external.validate_externally, shows: [examples]}
