@@ -31,6 +31,7 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none  # the Parameters sections say it in words
     bibtex_reference_style: author_year
+    copybutton_exclude: ".linenos, .gp"  # a copied command has no prompt
     html_static_path: [book/_static]
     html_css_files: [neurovasc.css]
     html_js_files: [neurovasc.js]

@@ -1,5 +1,7 @@
 """The book's lists of data sets and of input limits, written from the manifest and the code."""
 
+from pathlib import Path
+
 from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.io import limits
 from neurovasc.io.dicom.storage import MAX_INFLATED_BYTES, MAX_INFLATION
@@ -8,11 +10,15 @@ from neurovasc.manifest.fetch import read_datasets, read_manifest
 
 def data_tables() -> dict[str, str]:
     """MyST text by file name, for ``book/data.md`` and ``book/inputs.md`` to include."""
-    public = "".join(
-        f"`{name}`\n: {entry.about} {entry.use}\n: File: `{entry.file}`. Source: {entry.source}\n"
-        f": Credit: {entry.credit} Terms: {entry.licence}\n\n"
+    sets = [
+        [
+            f"`{name}`<br><small>{entry.about} {entry.use}</small>",
+            f"{entry.credit}<br>*{entry.licence}*",
+            f"{entry.source} Saved in `{Path(entry.file).parent}/`.",
+        ]
         for name, entry in read_datasets().items()
-    )
+    ]
+    public = markdown_table(["set", "credit and terms", "source"], sets)
     private = "".join(
         f"{entry['name']} {{cite:p}}`{entry['paper']}`\n: {entry['about']} {entry['scans']}\n"
         f": {entry['labels']}\n\n"

@@ -121,7 +121,7 @@ def ledger_page(executed: Executed) -> str:
         ours, counterparts = [], _counterparts(key, entry, shown)
         for name in dict.fromkeys(name for name, _ in counterparts):
             ours += [_link(name, each, entry.input) for at, each in counterparts if at == name]
-            ours[-1] += f" <small>in {_text(name)}</small>"
+            ours[-1] += f" <small>in {_text(name)}.ipynb</small>"
             ours += [entry.note] if name == entry.notebook else []
         private = ", **private**" if entry.private else ""
         return [
@@ -163,7 +163,7 @@ def _link(notebook: str, result: Result, is_input: bool) -> str:
     else:
         first_sentence = re.split(r"(?<=\.) (?=[A-Z])", result.text)[0].rstrip(".")
         gist = re.sub(r" \(.*?\)", "", first_sentence).partition(";")[0]
-        text = f"{result.form.title()}: {textwrap.shorten(gist, 110, placeholder=' …')}"
+        text = f"{result.form.title()}: {textwrap.shorten(gist, 130, placeholder=' …')}"
     link = f'<a href="../notebooks/{notebook}.html#{result.anchor}">{_text(text)}</a>'
     return f"{'Used to check' if is_input else badge(result.kind)} {link}"
 
