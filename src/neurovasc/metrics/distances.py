@@ -14,6 +14,9 @@ from scipy.spatial import KDTree
 
 from neurovasc.metrics.overlap import as_masks
 
+# For fewer points, starting threads takes longer than the search.
+_WORTH_THREADS = 20_000
+
 
 class Distances(NamedTuple):
     """The four distances; all NaN by default, which stands for missing."""
@@ -58,7 +61,9 @@ class Surface:
         on_both = np.isin(self._voxels, other._voxels[other._contour], assume_unique=True)
         asked = outside | (self._contour & ~on_both)
         to_contour = np.zeros(len(asked))
-        to_contour[asked] = other._tree.query(self._points(asked), workers=-1)[0]
+        points = self._points(asked)
+        workers = -1 if len(points) > _WORTH_THREADS else 1
+        to_contour[asked] = other._tree.query(points, workers=workers)[0]
         to_mask, between = to_contour * outside, to_contour[self._contour]
         return Distances(to_mask.max(), to_mask.mean(), np.percentile(between, 95), between.mean())
 

@@ -86,14 +86,17 @@ _Part = dict[str, tuple[Overlap, Distances]]
 
 def _subvolumes(labels: np.ndarray, margin: int) -> dict[int, tuple[slice, ...]]:
     outer = bounding_box(labels)
-    present = np.unique(labels[outer])
-    present = present[present != 0]
+    inner = labels[outer]
+    # Each label starts a run along some row, and the runs are far fewer than the voxels.
+    starts = np.ones(inner.shape, bool)
+    starts[..., 1:] = inner[..., 1:] != inner[..., :-1]
+    present = np.setdiff1d(inner[starts], [0])
     if not 0 < len(present) <= MAX_SUBVOLUMES:
         raise InputError(
             f"The region has {len(present)} labels, where 1 to {MAX_SUBVOLUMES} are expected. "
             "Give a label map of the annotated subvolumes, or leave the region out."
         )
-    boxes = ndimage.find_objects(labels[outer].astype(np.int32))
+    boxes = ndimage.find_objects(inner, int(present[-1]))
     return {
         int(label): tuple(
             slice(max(o.start + s.start - margin, 0), o.start + s.stop + margin)
