@@ -75,7 +75,7 @@ def compare(cpu, **cap):
         "baseline": f"stock Conv3D, oneDNN {'on' if best == '1' else 'off'} (the faster)",
         "baseline_s": stock[best][0],
         "neurovasc_s": seconds,
-        "agreement": f"losses after one update differ by {difference:.0e} (relative; limit 1e-03)",
+        "agreement": f"losses after one update differ by {difference:.0e}, relatively",
     }
 
 

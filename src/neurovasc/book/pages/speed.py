@@ -3,12 +3,11 @@
 from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.resources import MANIFEST, read_measured
 
-_SCALING = {
-    "scans": "{scans}",
-    "seconds for each": "{seconds_per_scan:.2f}",
-    "peak GB, all processes": "{peak_gb:.2f}",
-}
-_EVERYDAY = {"job": "{job}", "size": "{size}", "seconds": "{seconds:.2f}"}
+#: The parts of ``benchmarks/large_jobs.py`` that share a table, in the order of a study.
+_LARGE_JOBS = ("inspect", "cohort", "evaluate", "adapt_icac", "adapt_vessels", "risk", "grids")
+_WAYS = ("function", "command", "notebook")
+_NOT_STORED = "No timing is stored for this.\n"
+_SECONDS = {"job": "{job}", "size": "{size}", "seconds": "{seconds:.2f}"}
 _FORMS = {
     "form": "{form}",
     "GB": "{size_gb:.1f}",
@@ -51,16 +50,39 @@ def measured_tables() -> dict[str, str]:
         "speed_details.txt": details,
         "forms.txt": _table("speed_forms", "forms", _FORMS),
         "cold_start.txt": _table("speed_start", "starts", _STARTS),
-        "scaling.txt": _table("scaling", "cohorts", _SCALING),
-        "everyday.txt": _table("everyday", "jobs", _EVERYDAY),
+        "large_jobs.txt": _large_jobs(),
+        "quality_page.txt": _table("large_quality", "timings", _SECONDS),
+        "everyday.txt": _table("everyday", "jobs", _SECONDS),
         "clicks.txt": _table("speed_annotate", "clicks", _CLICKS),
     }
 
 
 def _table(name: str, part: str, columns: dict[str, str]) -> str:
     """One list of a stored result; ``columns`` maps each heading to the format of its cells."""
-    if not (MANIFEST / "measured" / f"{name}.json").is_file():
-        return "No timing is stored for this.\n"
+    if not _is_stored(name):
+        return _NOT_STORED
     record = read_measured(name)
     rows = [[cell.format(**row) for cell in columns.values()] for row in record["results"][part]]
     return f"{markdown_table(list(columns), rows)}\n`{record['command']}` on {record['machine']}.\n"
+
+
+def _large_jobs() -> str:
+    """A row for each job and size, with the seconds of each way to run it."""
+    records = [read_measured(name) for part in _LARGE_JOBS if _is_stored(name := f"large_{part}")]
+    if not records:
+        return _NOT_STORED
+    timings: dict[tuple[str, str], dict[str, dict]] = {}
+    for record in records:
+        for timing in record["results"]["timings"]:
+            timings.setdefault((timing["job"], timing["size"]), {})[timing["way"]] = timing
+    rows = []
+    for names, ways in timings.items():
+        seconds = [f"{ways[way]['seconds']:.1f}&nbsp;s" if way in ways else "" for way in _WAYS]
+        rows.append([*names, *seconds, f"{max(each['peak_gb'] for each in ways.values()):.1f}"])
+    machines = " or ".join(dict.fromkeys(record["machine"] for record in records))
+    table = markdown_table(["job", "size", *_WAYS, "peak GB"], rows)
+    return f"{table}\n`python benchmarks/large_jobs.py` on {machines}.\n"
+
+
+def _is_stored(name: str) -> bool:
+    return (MANIFEST / "measured" / f"{name}.json").is_file()
