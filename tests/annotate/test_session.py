@@ -78,7 +78,7 @@ def test_the_table_agrees_with_the_mask_after_the_process_is_killed(
     assert user.sidebar.measures.text().startswith(f"{volume:,.1f} mm³")
 
 
-def test_masks_drawn_with_the_mouse_train_the_networks(open_window, cohort, tmp_path):
+def test_masks_drawn_with_the_mouse_train_the_networks(open_window, cohort, tmp_path, scheduler):
     user = open_window(cohort, tmp_path / "out", Options("icac"))
     for _ in range(2):
         truth = read_mask(user.work.row["observer2"], user.work.case.grid).array

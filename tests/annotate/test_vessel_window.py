@@ -93,7 +93,7 @@ def test_supervoxels_both_pictures_components_and_3d(user):
     assert user.mask[user.display.index]
 
 
-def test_what_the_window_saves_trains_a_forest(user, tmp_path):
+def test_what_the_window_saves_trains_a_forest(user, tmp_path, scheduler):
     mark_a_vessel(user)
     user.press(user.sidebar.finish)
     mark_a_vessel(user)

@@ -32,7 +32,7 @@ def test_the_api_is_small_and_the_book_lists_it_alone():
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_a_function_explains_every_parameter_and_its_example_runs(name, shared_folder):
+def test_a_function_explains_every_parameter_and_its_example_runs(name, shared_folder, scheduler):
     function = getattr(nv, name)
     text = inspect.getdoc(function)
     section = re.search(r"Parameters\n-+\n(.*)\nReturns\n-+\n.*\nExamples\n", text, re.DOTALL)[1]

@@ -17,7 +17,7 @@ from neurovasc.simulate.scanner import Protocol
 PEOPLE = 16
 
 
-def test_from_dicom_exports_to_a_word_document(tmp_path, monkeypatch):
+def test_from_dicom_exports_to_a_word_document(tmp_path, monkeypatch, scheduler):
     monkeypatch.chdir(tmp_path)
     protocol = Protocol(pixel=0.9, thickness=3.0, noise=6)
     scans = [

@@ -2,15 +2,27 @@
 
 import re
 from pathlib import Path
-from urllib.parse import unquote, urlparse
+from urllib.parse import unquote, urldefrag, urlparse
 
 import pytest
 from bs4 import BeautifulSoup
 
 from neurovasc.resources import ROOT
 
-BOOK = ROOT / "_build/html"
+BOOK = (ROOT / "_build/html").resolve()
 pytestmark = pytest.mark.skipif(not BOOK.is_dir(), reason="needs the book: run `make book`")
+DESKTOP, PHONE = 1280, 390
+
+# Jumps to each place. It must be in sight, hold text or a picture, and not be folded away.
+PLACES_NOT_SHOWN = """places => places.filter(place => {
+    location.hash = place;
+    const landed = document.querySelector(":target"), box = landed?.getBoundingClientRect();
+    return !(
+        landed?.checkVisibility({visibilityProperty: true}) && box.width && box.height
+        && (landed.innerText.trim() || landed.querySelector("img"))
+        && !landed.closest("details")
+    );
+})"""
 
 
 def pages():
@@ -47,35 +59,45 @@ def test_every_link_leads_somewhere_and_every_picture_has_alt_text():
     assert wrong == []
 
 
-def test_every_page_works_at_desktop_and_phone_width(page):
-    for path in pages():
-        page.set_viewport_size({"width": 1280, "height": 900})
-        page.goto(path.as_uri())
-        if page.locator(".math").count():
-            page.wait_for_selector("mjx-container", state="attached")
-            assert page.locator("mjx-merror").count() == 0, path.name
-        assert page.evaluate("[...document.images].every(i => i.naturalWidth > 0)"), path.name
-        for width in (1280, 390):
-            page.set_viewport_size({"width": width, "height": 900})
-            page.wait_for_function(f"document.documentElement.scrollWidth <= {width}", timeout=5000)
-            # A phone scrolls tables of numbers sideways. A laptop must show every column.
-            tables = ".nv-table, .pst-scrollable-table-container"
-            whole = "div.math, :has(> .nv-cards)" if width < 700 else tables
-            cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth + 3).length"
-            assert page.eval_on_selector_all(whole, cut_off) == 0, (path.name, width)
-    assert page.problems == []
+def assert_fits_desktop_and_phone(frame):
+    if frame.locator(".math").count():
+        frame.wait_for_selector("mjx-container", state="attached")
+        assert frame.locator("mjx-merror").count() == 0, frame.url
+    assert frame.evaluate("[...document.images].every(i => i.naturalWidth > 0)"), frame.url
+    for width in (DESKTOP, PHONE):
+        set_width(frame, width)
+        fits = f"innerWidth == {width} && document.documentElement.scrollWidth <= {width}"
+        frame.wait_for_function(fits, polling=20, timeout=10_000)
+        # A phone scrolls tables of numbers sideways. A laptop must show every column.
+        tables = ".nv-table, .pst-scrollable-table-container"
+        whole = "div.math, :has(> .nv-cards)" if width == PHONE else tables
+        cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth + 3).length"
+        assert frame.eval_on_selector_all(whole, cut_off) == 0, (frame.url, width)
 
 
-def test_every_ledger_link_lands_on_its_result_or_its_lines(page):
+def set_width(frame, width):
+    frame.page.evaluate(f"document.querySelector('iframe').width = {width}")
+
+
+def test_every_page_fits_the_screen_and_shows_what_the_ledger_links_to(page, tmp_path):
+    """Each page is loaded once, into a frame that is laid out but not painted, to save time."""
     page.goto((BOOK / "book/ledger.html").as_uri())
     links = page.eval_on_selector_all(".nv-ledger a[href*='#']", "all => all.map(a => a.href)")
     assert len(links) > 200
-    for link in sorted(set(links)):
-        page.goto(link)
-        landed = page.locator(":target")
-        assert landed.is_visible(), link
-        assert landed.inner_text().strip() or landed.locator("img").count(), link
-        assert landed.evaluate("place => !place.closest('details')"), link
+    chapters = {path.as_uri() for path in pages()}
+    places = {address: set() for address in chapters}
+    for address, place in map(urldefrag, links):
+        places.setdefault(address, set()).add(place)
+
+    (tmp_path / "frame.html").write_text('<iframe height=900 style="visibility: hidden"></iframe>')
+    page.goto((tmp_path / "frame.html").as_uri())
+    frame = page.frames[1]
+    for address in sorted(places):
+        set_width(frame, DESKTOP)
+        frame.goto(address)
+        assert frame.evaluate(PLACES_NOT_SHOWN, sorted(places[address])) == [], address
+        if address in chapters:
+            assert_fits_desktop_and_phone(frame)
     assert page.problems == []
 
 

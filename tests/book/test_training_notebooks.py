@@ -29,7 +29,7 @@ def write_cohort(path, patients):
     pd.DataFrame(rows).to_csv(path, index=False)
 
 
-def test_calcium_is_adapted_cross_validated_and_scored(tmp_path, monkeypatch):
+def test_calcium_is_adapted_cross_validated_and_scored(tmp_path, monkeypatch, scheduler):
     monkeypatch.chdir(tmp_path)
     protocol = nv.Protocol(0.9, 1.5)
     heads = [
@@ -42,7 +42,8 @@ def test_calcium_is_adapted_cross_validated_and_scored(tmp_path, monkeypatch):
     start = untrained(TINY.model_copy(update={"losses": ("dice",)}))
     replace(start, weights={"dice": random_weights(TINY.network, 0)}).save("start")
 
-    run("icac_train", "trained", cohort="cohort.csv", model="start", epochs=1, folds=2)
+    schedule = {"epochs": 1, "folds": 2, "scheduler": scheduler}
+    run("icac_train", "trained", cohort="cohort.csv", model="start", **schedule)
     card = nv.IcacModel.load("trained/model").facts
     assert card["based_on"] == nv.IcacModel.load("start").digest
     assert sum(map(len, card["training_data"].values())) == 4
@@ -56,7 +57,7 @@ def test_calcium_is_adapted_cross_validated_and_scored(tmp_path, monkeypatch):
     assert cases["prediction_mm3"].tolist() == pytest.approx(results["volume_mm3"], rel=1e-4)
 
 
-def test_a_forest_is_trained_applied_and_scored(tmp_path, monkeypatch):
+def test_a_forest_is_trained_applied_and_scored(tmp_path, monkeypatch, scheduler):
     monkeypatch.chdir(tmp_path)
     patients = {
         f"p{n}": {"scan": case.series, "reference": case.reference, "cavity": case.cavity}
@@ -65,7 +66,7 @@ def test_a_forest_is_trained_applied_and_scored(tmp_path, monkeypatch):
     write_cohort("test.csv", {"p2": patients.pop("p2")})
     write_cohort("cohort.csv", patients)
 
-    run("vessels_train", "trained", cohort="cohort.csv", preset="quick")
+    run("vessels_train", "trained", cohort="cohort.csv", preset="quick", scheduler=scheduler)
     assert pd.read_csv("trained/left_out.csv")["id"].tolist() == ["p0", "p1"]
     assert main(["vessels", "test.csv", "-o", "masks", "--model", "trained/model"]) == 0
 

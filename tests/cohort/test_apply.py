@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pandas as pd
 import psutil
 import pytest
+from distributed import Client
 from support.vessel_cases import SMALL, small_case
 
 from neurovasc.cli import main
@@ -80,7 +82,7 @@ def serial(study):
     return alone * 3
 
 
-def test_a_killed_run_resumes_and_bad_rows_do_not_stop_it(study, serial, tmp_path):
+def test_a_killed_run_resumes_and_bad_rows_do_not_stop_it(study, serial, tmp_path, scheduler):
     (study / "cut.nii").write_bytes((study / "0.nii").read_bytes()[:100_000])
     table = study / "with_bad_rows.csv"
     table.write_text((study / "cohort.csv").read_text() + "cut,cut.nii,0\ngone,gone.nii,0\n")
@@ -104,21 +106,23 @@ def test_a_killed_run_resumes_and_bad_rows_do_not_stop_it(study, serial, tmp_pat
     assert (out / found["prediction"][1]).read_bytes() == serial[1]
 
 
-def test_a_scheduler_that_loses_a_worker_gives_the_serial_result(study, serial, tmp_path):
-    out, info = tmp_path / "out", tmp_path / "scheduler.json"
+def test_a_scheduler_that_loses_a_worker_gives_the_serial_result(
+    study, serial, tmp_path, scheduler
+):
+    out = tmp_path / "out"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    with ExitStack() as stack:
-        start = lambda *arguments: stack.enter_context(process(*arguments))  # noqa: E731
-        start("distributed.cli.dask_scheduler", *local, "--port", 0, "--scheduler-file", info)
-        address = json.loads(wait_for(lambda: info.exists() and info.read_text()))["address"]
-        worker = ["distributed.cli.dask_worker", address, *local, "--no-nanny", "--nthreads", 2]
-        workers = [start(*worker) for _ in range(2)]
-        run = start("neurovasc", *icac(study / "cohort.csv", out, "--scheduler", address))
+    with (
+        ThreadPoolExecutor() as pool,
+        process("distributed.cli.dask_worker", scheduler, *local, "--no-nanny") as worker,
+    ):
+        with Client(scheduler, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=240)
+        run = pool.submit(main, icac(study / "cohort.csv", out, "--scheduler", scheduler))
         # A staging folder bears the number of the process that is at work on that scan.
-        wait_for(lambda: list(out.glob(f".*partial*-{workers[0].pid}-*")))
-        workers[0].kill()
-        workers[0].wait()
-        assert run.wait(240) == 0
+        wait_for(lambda: list(out.glob(f".*partial*-{worker.pid}-*")))
+        worker.kill()
+        worker.wait()
+        assert run.result(240) == 0
     assert masks(out) == serial
 
 

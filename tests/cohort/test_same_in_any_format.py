@@ -84,7 +84,7 @@ def test_vessels(tmp_path):
         assert dice(mask.array, other.array) > 0.98
 
 
-def test_no_identifier_reaches_an_executed_notebook(tmp_path):
+def test_no_identifier_reaches_an_executed_notebook(tmp_path, scheduler):
     scan = simulate_icac(5, volume=250).scan
     dicom.write_dicom(dicom.tilt(scan, 10), tmp_path / "export", ConvolutionKernel="Zyxwart")
     dicom.write_dicom(scan, tmp_path / "export", 3, Modality="MR", PatientID="PID4471908b")
@@ -94,7 +94,7 @@ def test_no_identifier_reaches_an_executed_notebook(tmp_path):
     papermill.execute_notebook(
         ROOT / "notebooks/icac_apply.ipynb",
         output / "executed.ipynb",
-        {name: str(path) for name, path in parameters.items()},
+        {name: str(path) for name, path in parameters.items()} | {"scheduler": scheduler},
         progress_bar=False,
     )
     assert list(read_table(output / "results/results.csv")["status"]) == ["ok", "failed"]

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial import KDTree
 from support.icac import TINY, random_weights
 from support.scans import assert_same, turned
+from threadpoolctl import threadpool_limits
 
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.model import IcacModel
@@ -16,6 +17,7 @@ from neurovasc.icac.steps.align import Alignment
 from neurovasc.icac.steps.texture import smooth
 from neurovasc.icac.training.start import untrained
 from neurovasc.image import Grid, Image, ScanSource, transform_points
+from neurovasc.io.scan import read_scan
 from neurovasc.io.write import write_image
 from neurovasc.simulate.artefacts import draw_streaks
 from neurovasc.simulate.calcium.patients import simulate_icac
@@ -179,18 +181,17 @@ def test_a_saved_model_gives_the_same_mask_with_one_thread_or_two(case, model, f
         "found = segment_icac(read_scan('scan.nii'), IcacModel.load('model')); "
         "numpy.save('mask', found.mask.array)"
     )
-    masks = []
-    for threads in "12":
-        names = (
-            "OMP_NUM",
-            "NUMBA_NUM",
-            "OPENBLAS_NUM",
-            "ITK_GLOBAL_DEFAULT_NUMBER_OF",
-            "TF_NUM_INTRAOP",
-        )
-        env = os.environ | {f"{name}_THREADS": threads for name in names}
-        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)
-        masks.append(np.load(tmp_path / "mask.npy"))
-    np.testing.assert_array_equal(*masks)
+    pools = (
+        "OMP_NUM",
+        "NUMBA_NUM",
+        "OPENBLAS_NUM",
+        "ITK_GLOBAL_DEFAULT_NUMBER_OF",
+        "TF_NUM_INTRAOP",
+    )
+    one_thread = os.environ | {f"{pool}_THREADS": "1" for pool in pools}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=one_thread, check=True)
+    with threadpool_limits(2):  # the other libraries have a thread for each core already
+        mask = segment_icac(read_scan(tmp_path / "scan.nii"), model).mask.array
+    np.testing.assert_array_equal(np.load(tmp_path / "mask.npy"), mask)
     # NIfTI rounds the geometry to single precision.
-    assert masks[0].sum() == pytest.approx(found.mask.array.sum(), rel=0.02)
+    assert mask.sum() == pytest.approx(found.mask.array.sum(), rel=0.02)
