@@ -2,6 +2,9 @@
 
 As in ITK, a volume reaches half a voxel past its outer centres. The result is NaN beyond that,
 and wherever padding would enter it.
+
+``_nrt=False`` stops numba from counting references to an array inside a loop, which makes threads
+that share the array wait for each other. Such a function cannot allocate.
 """
 
 import math
@@ -10,6 +13,8 @@ import numpy as np
 from numba import njit, uint64
 
 from neurovasc.image import PADDING
+
+_LANES = 16  # float32 values in the widest vector registers
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -29,10 +34,17 @@ def _sample(volume: np.ndarray, z: float, y: float, x: float) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
 def sample_points(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Values at ``points`` (n x 3), which ``matrix`` (4 x 4) takes to indices of ``volume``."""
-    values, m = np.empty(len(points), np.float32), matrix
+    values = np.empty(len(points), np.float32)
+    _sample_points(volume, matrix, points, values)
+    return values
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _sample_points(
+    volume: np.ndarray, m: np.ndarray, points: np.ndarray, values: np.ndarray
+) -> None:
     for i in range(len(points)):
         a, b, c = points[i, 0], points[i, 1], points[i, 2]
         values[i] = _sample(
@@ -41,7 +53,6 @@ def sample_points(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray) ->
             m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3],
             m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3],
         )
-    return values
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -49,52 +60,61 @@ def _steps_in_cell(fraction: float, inverse_step: float) -> float:
     return ((1 - fraction) if inverse_step > 0 else -fraction) * inverse_step
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
 def sample_plane(volume: np.ndarray, matrix: np.ndarray, z: int, out: np.ndarray) -> None:
-    """Fill ``out`` with plane ``z`` of the volume as seen through ``matrix`` (index to index).
+    """Fill ``out`` with plane ``z`` of the volume as seen through ``matrix`` (index to index)."""
+    for y in range(len(out)):
+        sample_row(volume, matrix, z, y, 0, out.shape[1], out[y])
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+def sample_row(
+    volume: np.ndarray, m: np.ndarray, z: int, y: int, start: int, stop: int, out: np.ndarray
+) -> None:
+    """Fill ``out[start:stop]`` with one row of such a plane. What follows it may be overwritten.
 
     Under a small rotation, long runs of a row read consecutive voxels of the same four rows.
     Each run is one loop without index arithmetic, which the compiler vectorises.
     """
     nz, ny, nx = volume.shape
-    flat, result, m = volume.reshape(-1), out.reshape(-1), matrix
-    dz, dy, dx = m[0, 2], m[1, 2], m[2, 2] - 1
+    flat, dz, dy, dx = volume.reshape(-1), m[0, 2], m[1, 2], m[2, 2] - 1
     per_z, per_y, per_x = 1 / (dz + 1e-30), 1 / (dy + 1e-30), 1 / (dx + 1e-30)
     sz, sy, sx = np.float32(dz), np.float32(dy), np.float32(dx)
-    one, row, plane, width = uint64(1), uint64(nx), uint64(nx * ny), out.shape[1]
-    for y in range(out.shape[0]):
-        pz = m[0, 0] * z + m[0, 1] * y + m[0, 3]
-        py = m[1, 0] * z + m[1, 1] * y + m[1, 3]
-        px = m[2, 0] * z + m[2, 1] * y + m[2, 3]
-        x = 0
-        while x < width:
-            cz, cy, cx = pz + dz * x, py + dy * x, px + dx * x + x
-            iz, iy, ix = math.floor(cz), math.floor(cy), math.floor(cx)
-            if not (0 <= iz < nz - 1 and 0 <= iy < ny - 1 and 0 <= ix < nx - 1):
-                out[y, x] = _sample(volume, cz, cy, cx)
-                x += 1
-                continue
-            steps = min(
-                _steps_in_cell(cz - iz, per_z),
-                _steps_in_cell(cy - iy, per_y),
-                _steps_in_cell(cx - ix, per_x),
-                float(min(width - x - 1, nx - 2 - ix)),
-            )
-            run = int(steps) + 1
-            fz, fy, fx = np.float32(cz - iz), np.float32(cy - iy), np.float32(cx - ix)
-            source, target = uint64((iz * ny + iy) * nx + ix), uint64(y * width + x)
-            for k in range(uint64(run)):
-                at, step = source + k, np.float32(np.int32(k))
-                a, b = np.float32(flat[at]), np.float32(flat[at + one])
-                c, d = np.float32(flat[at + row]), np.float32(flat[at + row + one])
-                at += plane
-                e, f = np.float32(flat[at]), np.float32(flat[at + one])
-                g, h = np.float32(flat[at + row]), np.float32(flat[at + row + one])
-                lowest = min(min(min(a, b), min(c, d)), min(min(e, f), min(g, h)))
-                wz, wy, wx = fz + sz * step, fy + sy * step, fx + sx * step
-                a, c = a + wx * (b - a), c + wx * (d - c)
-                e, g = e + wx * (f - e), g + wx * (h - g)
-                a, e = a + wy * (c - a), e + wy * (g - e)
-                value = a + wz * (e - a)
-                result[target + k] = value if lowest > np.float32(PADDING) else np.float32(np.nan)
-            x += run
+    one, row, plane = uint64(1), uint64(nx), uint64(nx * ny)
+    pz = m[0, 0] * z + m[0, 1] * y + m[0, 3]
+    py = m[1, 0] * z + m[1, 1] * y + m[1, 3]
+    px = m[2, 0] * z + m[2, 1] * y + m[2, 3]
+    x = start
+    while x < stop:
+        cz, cy, cx = pz + dz * x, py + dy * x, px + dx * x + x
+        iz, iy, ix = math.floor(cz), math.floor(cy), math.floor(cx)
+        if not (0 <= iz < nz - 1 and 0 <= iy < ny - 1 and 0 <= ix < nx - 1):
+            out[x] = _sample(volume, cz, cy, cx)
+            x += 1
+            continue
+        steps = min(
+            _steps_in_cell(cz - iz, per_z),
+            _steps_in_cell(cy - iy, per_y),
+            _steps_in_cell(cx - ix, per_x),
+            float(min(stop - x - 1, nx - 2 - ix)),
+        )
+        run = int(steps) + 1
+        # Whole vectors are faster than a run's last few voxels. The next run mends the excess.
+        padded = min(-(-run // _LANES) * _LANES, len(out) - x, nx - 1 - ix)
+        fz, fy, fx = np.float32(cz - iz), np.float32(cy - iy), np.float32(cx - ix)
+        source, target = uint64((iz * ny + iy) * nx + ix), uint64(x)
+        for k in range(uint64(padded)):
+            at, step = source + k, np.float32(np.int32(k))
+            a, b = np.float32(flat[at]), np.float32(flat[at + one])
+            c, d = np.float32(flat[at + row]), np.float32(flat[at + row + one])
+            at += plane
+            e, f = np.float32(flat[at]), np.float32(flat[at + one])
+            g, h = np.float32(flat[at + row]), np.float32(flat[at + row + one])
+            lowest = min(min(min(a, b), min(c, d)), min(min(e, f), min(g, h)))
+            wz, wy, wx = fz + sz * step, fy + sy * step, fx + sx * step
+            a, c = a + wx * (b - a), c + wx * (d - c)
+            e, g = e + wx * (f - e), g + wx * (h - g)
+            a, e = a + wy * (c - a), e + wy * (g - e)
+            value = a + wz * (e - a)
+            out[target + k] = value if lowest > np.float32(PADDING) else np.float32(np.nan)
+        x += run

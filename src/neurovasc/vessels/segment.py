@@ -1,5 +1,6 @@
 """Segment the vessels of one 4D CT: candidates, features, forest, postprocessing, flow."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,7 +93,9 @@ def segment_vessels(
     voxels = slab_voxels(mask.array, slice(0, None))
     tree = Tree(mask.grid, voxels, candidates.curves(voxels), scan.distance_at(voxels))
     del candidates  # their curves and maps are a few hundred megabytes
-    flow = measure_flow(tree, scan)
+    with ThreadPoolExecutor(1) as beside:
+        background, digest = beside.submit(faceless_wtv, scan), beside.submit(lambda: scan.digest)
+        flow = measure_flow(tree, scan)
 
     def as_scanned(upright: Image) -> Image:
         return Image(reorient(upright, series.grid).array, series.grid, series.source)
@@ -113,7 +116,7 @@ def segment_vessels(
         "peak_enhancement_hu": float(scan.enhancement.max()),
         "motion_mm": max(motion.displacement_mm for motion in images.motion),
         "motion_left_mm": misfit,
-        "trained_on": bool(known and scan.digest in known),
+        "trained_on": bool(known and digest.result() in known),
     }
     thickness = max(mask.grid.spacing.max(), series.source.slice_thickness or 0)
     notes = {
@@ -137,7 +140,7 @@ def segment_vessels(
         maps |= {"wta": images.wta, "wtv": images.wtv, "cavity": cavity_mask(scan)}
     return Segmentation(
         as_scanned(mask),
-        faceless_wtv(scan),
+        background.result(),
         (0, 150),
         values,
         doubt,

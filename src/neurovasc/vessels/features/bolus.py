@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from neurovasc.image import PADDING, Grid, Image
 from neurovasc.vessels.features.columns import BOLUS_FEATURES, TERRITORY_FEATURES
@@ -234,17 +234,16 @@ def _peak_and_mean(
     blood: np.ndarray, voxels: np.ndarray, dz: int, dy: int, dx: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The highest (at least 1) and the mean value in a box round each voxel."""
-    peaks, means = np.empty(len(voxels)), np.empty(len(voxels))
-    for n, (z, y, x) in enumerate(voxels):
-        box = blood[
-            max(z - dz, 0) : z + dz + 1, max(y - dy, 0) : y + dy + 1, max(x - dx, 0) : x + dx + 1
-        ]
-        top = total = 0
-        for k in range(box.shape[0]):
-            for j in range(box.shape[1]):
-                for i in range(box.shape[2]):
-                    top, total = max(top, box[k, j, i]), total + box[k, j, i]
-        peaks[n], means[n] = max(top, 1), total / box.size
+    peaks, means, (nz, ny, nx) = np.empty(len(voxels)), np.empty(len(voxels)), blood.shape
+    for n in range(len(voxels)):
+        z, y, x = voxels[n, 0], voxels[n, 1], voxels[n, 2]
+        top = total = count = 0
+        for k in range(max(z - dz, 0), min(z + dz + 1, nz)):
+            for j in range(max(y - dy, 0), min(y + dy + 1, ny)):
+                for i in range(uint64(max(x - dx, 0)), uint64(min(x + dx + 1, nx))):
+                    value = blood[uint64(k), uint64(j), i]
+                    top, total, count = max(top, value), total + value, count + 1
+        peaks[n], means[n] = max(top, 1), total / count
     return peaks, means
 
 

@@ -15,12 +15,25 @@ def hessian_eigenvalues(
 ) -> np.ndarray:
     """Eigenvalues in rising order (n x 3), in HU/mm², at ``voxels`` (n x 3) of a float32 volume.
 
-    Only the slices between the first and the last voxel are smoothed. Beyond its edge the volume
-    repeats its outer voxels.
+    Only the box round the voxels is smoothed. Beyond its edge the volume repeats its outer voxels.
     """
-    first, stop = max(voxels[:, 0].min() - 1, 0), min(voxels[:, 0].max() + 2, len(volume))
-    smooth = _smooth(volume, first, stop, *(_half_kernel(scale_mm / step) for step in spacing))
-    return _eigenvalues(smooth, voxels, first, spacing)
+    kernels = [_half_kernel(scale_mm / step) for step in spacing]
+    # Differences need one voxel more. Within a slice, so far as the kernel reaches is needed too.
+    margin = np.array([1, len(kernels[1]), len(kernels[2])])
+    low = np.maximum([axis.min() for axis in voxels.T] - margin, 0)
+    high = np.minimum([axis.max() + 1 for axis in voxels.T] + margin, volume.shape)
+    low[2], high[2] = _whole_vectors(low[2], high[2], volume.shape[2])
+    smooth = np.empty(high - low, np.float32)
+    row = np.empty(smooth.shape[2] + 2 * len(kernels[2]) - 2, np.float32)
+    _smooth(volume, low, *kernels, smooth, row, np.empty(smooth[0].size, np.float32))
+    return _eigenvalues(smooth, voxels - low, spacing)
+
+
+def _whole_vectors(start: int, stop: int, size: int) -> tuple[int, int]:
+    """Widen a row to a multiple of 64 voxels, since a loop takes the last few one by one."""
+    width = min(-(-(stop - start) // 64) * 64, size)
+    start = min(start, size - width)
+    return start, start + width
 
 
 def _half_kernel(sigma: float) -> np.ndarray:
@@ -50,34 +63,40 @@ def _convolve(
             out[x] += weight * (source[before + x] + source[after + x])
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(cache=True, nogil=True, fastmath={"contract"}, _nrt=False)
 def _smooth(
-    volume: np.ndarray, first: int, stop: int, kz: np.ndarray, ky: np.ndarray, kx: np.ndarray
-) -> np.ndarray:
-    nz, ny, nx = volume.shape
-    out, reach = np.empty((stop - first, ny, nx), np.float32), len(kx) - 1
-    flat, row = volume.reshape(-1), np.empty(nx + 2 * reach, np.float32)
-    middle, plane = row[reach : reach + nx], np.empty(ny * nx, np.float32)
+    volume: np.ndarray,
+    corner: np.ndarray,
+    kz: np.ndarray,
+    ky: np.ndarray,
+    kx: np.ndarray,
+    out: np.ndarray,
+    row: np.ndarray,
+    plane: np.ndarray,
+) -> None:
+    """Fill ``out`` with the box that starts at ``corner``. ``row`` and ``plane`` are work space."""
+    (nz, ny, nx), (slices, height, width), reach = out.shape, volume.shape, len(kx) - 1
+    flat, middle = volume.reshape(-1), row[reach : reach + nx]
     for y in range(ny):  # y outermost: the rows that neighbouring slices share are still cached
-        for z in range(first, stop):
-            _convolve(flat, y * nx, z, nz, ny * nx, kz, middle)
+        origin = (corner[1] + y) * width + corner[2]
+        for z in range(nz):
+            _convolve(flat, origin, corner[0] + z, slices, height * width, kz, middle)
             row[:reach], row[reach + nx :] = middle[0], middle[-1]
-            _convolve(row, 0, reach, 2 * reach + 1, 1, kx, out[z - first, y])
-    for z in range(stop - first):
+            _convolve(row, 0, reach, 2 * reach + 1, 1, kx, out[z, y])
+    for z in range(nz):
         source = out[z].reshape(-1)
         for i in range(len(plane)):
             plane[i] = source[i]
         for y in range(ny):
             _convolve(plane, 0, y, ny, nx, ky, out[z, y])
-    return out
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _eigenvalues(s: np.ndarray, voxels: np.ndarray, first: int, spacing: np.ndarray) -> np.ndarray:
+def _eigenvalues(s: np.ndarray, voxels: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     out = np.empty((len(voxels), 3), np.float32)
     hz, hy, hx = 1 / spacing[0], 1 / spacing[1], 1 / spacing[2]
     for i in range(len(voxels)):
-        z, y, x = voxels[i, 0] - first, voxels[i, 1], voxels[i, 2]
+        z, y, x = voxels[i, 0], voxels[i, 1], voxels[i, 2]
         z0, y0, x0 = max(z - 1, 0), max(y - 1, 0), max(x - 1, 0)
         z1, y1, x1 = min(z + 1, len(s) - 1), min(y + 1, s.shape[1] - 1), min(x + 1, s.shape[2] - 1)
         twice = 2.0 * s[z, y, x]

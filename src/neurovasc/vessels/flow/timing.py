@@ -63,7 +63,7 @@ def brightest_curve(tree: Tree, times: np.ndarray, among: np.ndarray) -> Curve |
     """
     lowest = tree.smooth_curves[:, [0, -1]].min(axis=1)
     clear = among & tree.inside & (lowest > _BLOOD_HU[0]) & (lowest < _BLOOD_HU[1])
-    clear &= ~in_blocks(flickers, tree.smooth_curves.T)
+    clear[clear] = ~in_blocks(flickers, np.ascontiguousarray(tree.smooth_curves[clear].T))
     chosen = np.flatnonzero(clear if clear.any() else among)
     if not len(chosen):
         return None

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from neurovasc.errors import RefusedError
 from neurovasc.image import AIR, PADDING, Grid, Image, TimeSeries, reorient
 from neurovasc.progress import track
-from neurovasc.registration.interpolate import sample_plane, sample_points
+from neurovasc.registration.interpolate import sample_points, sample_row
 from neurovasc.vessels.steps.motion import Motion, MotionTracker
 from neurovasc.vessels.steps.slabs import map_slabs
 
@@ -19,6 +20,16 @@ from neurovasc.vessels.steps.slabs import map_slabs
 MAX_DISPLACEMENT_MM = 15.0
 MIN_TIME_POINTS = 5
 _PROBES = 150_000
+_BAND = 64  # rows that go through a slab together, so that the slices they share stay in the cache
+
+
+class _Sums(NamedTuple):
+    """The running moments of each voxel."""
+
+    mean: np.ndarray
+    squares: np.ndarray
+    #: For each row, the start and stop of the voxels that every time point so far has covered.
+    spans: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +98,7 @@ def temporal_images(series: TimeSeries, t0: Image | None = None) -> TemporalImag
     shape = t0.grid.shape
     mean, squares = np.empty(shape, np.float32), np.zeros(shape, np.float32)
     map_slabs(lambda slab: _start(t0.array[slab], mean[slab]), shape[0])
+    running = _Sums(mean, squares, np.full((*shape[:2], 2), (0, shape[2])))
     strides = np.maximum(
         1, (t0.array.size * t0.grid.voxel_volume / _PROBES) ** (1 / 3) / t0.grid.spacing
     )
@@ -101,7 +113,7 @@ def temporal_images(series: TimeSeries, t0: Image | None = None) -> TemporalImag
     for index, (volume, motion) in enumerate(corrected, start=1):
         _check_motion(motion, index, t0.grid)
         share = weights[index] / weights[: index + 1].sum()
-        add = partial(_add_slab, volume, motion.matrix, weights[index], share, mean, squares)
+        add = partial(_add_slab, volume, motion.matrix, weights[index], share, running)
         map_slabs(add, shape[0])
         motions.append(motion)
         curves.append(sample_points(volume, motion.matrix, probes))
@@ -171,35 +183,40 @@ def _start(first: np.ndarray, mean: np.ndarray) -> None:
 
 
 def _add_slab(
+    volume: np.ndarray, matrix: np.ndarray, weight: float, share: float, running: _Sums, slab: slice
+) -> None:
+    row = np.empty(volume.shape[2], np.float32)
+    _add(volume, matrix, np.float32(weight), np.float32(share), running, slab.start, slab.stop, row)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _add(
     volume: np.ndarray,
     matrix: np.ndarray,
-    weight: float,
-    share: float,
-    mean: np.ndarray,
-    squares: np.ndarray,
-    slab: slice,
-) -> None:
-    plane = np.empty(mean.shape[1:], np.float32)  # stays in the processor's cache
-    for z in range(slab.start, slab.stop):
-        sample_plane(volume, matrix, z, plane)
-        _add(
-            plane.ravel(),
-            np.float32(weight),
-            np.float32(share),
-            mean[z].ravel(),
-            squares[z].ravel(),
-        )
-
-
-@njit(cache=True, nogil=True)
-def _add(
-    values: np.ndarray, weight: np.float32, share: np.float32, mean: np.ndarray, squares: np.ndarray
+    weight: np.float32,
+    share: np.float32,
+    running: _Sums,
+    first: int,
+    last: int,
+    row: np.ndarray,
 ) -> None:
     """West's (1979) running weighted moments. A NaN, for a voxel not covered, stays for good."""
-    for i in range(len(values)):
-        difference = values[i] - mean[i]
-        mean[i] += share * difference
-        squares[i] += weight * difference * (values[i] - mean[i])
+    height = volume.shape[1]
+    for top in range(0, height, _BAND):
+        for z in range(first, last):
+            for y in range(top, min(top + _BAND, height)):
+                mean, squares = running.mean[z, y], running.squares[z, y]
+                start, stop = running.spans[z, y]
+                while start < stop and np.isnan(mean[start]):
+                    start += 1
+                while start < stop and np.isnan(mean[stop - 1]):
+                    stop -= 1
+                running.spans[z, y, 0], running.spans[z, y, 1] = start, stop
+                sample_row(volume, matrix, z, y, start, stop, row)
+                for x in range(uint64(start), uint64(stop)):
+                    difference = row[x] - mean[x]
+                    mean[x] += share * difference
+                    squares[x] += weight * difference * (row[x] - mean[x])
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
