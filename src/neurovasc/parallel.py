@@ -104,6 +104,8 @@ def _local_cluster(jobs: int, memory_gb: float) -> Iterator[Any]:
         # Compiled code may hold the interpreter for long; a silent worker is not a dead one.
         "distributed.scheduler.worker-ttl": None,
         "distributed.worker.profile.enabled": False,
+        # Training sends a model of 12 MB to the workers, which a user can do nothing about.
+        "distributed.admin.large-graph-warning-threshold": "1GB",
     }
     with (
         dask.config.set(config),
