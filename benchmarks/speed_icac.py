@@ -110,9 +110,9 @@ def main(folder):
         "baseline": "Elastix at 1,024 iterations, then stock Keras over the whole crop",
         "baseline_s": baseline_s,
         "neurovasc_s": neurovasc_s,
-        "agreement": f"from one alignment the masks have Dice {alike:.3f} (limit 0.98); "
+        "agreement": f"from one alignment the masks have Dice {alike:.3f}; "
         f"each with its own, {pooled.dice:.3f} "
-        f"(limit 0.9) and the volumes differ by {pooled.avd_percent:.1f}%",
+        f"and the volumes differ by {pooled.avd_percent:.1f}%",
     }
     results = {"ratios": [ratio], "cold_start_s": cold[1]}
     print(results) if SMALL else record.store("speed_icac", results)

@@ -14,7 +14,7 @@ def test_accuracy_is_the_model_cards():
     for row in read_model(MODELS / "vessels", "vessels").card["accuracy"]["real_trees"]:
         expected += [f"{row['dice']:.2f}, {row['dice_no_ring']:.2f}"]
         expected += [f"{row['artery_dice']:.2f}, {row['vein_dice']:.2f}"]
-    assert f"on {calcium['heads']} real heads left out" in README
+    assert f"on {calcium['heads']} real heads, each scored" in README
     assert [cell for cell in expected if f"| {cell} |" not in README] == []
 
 

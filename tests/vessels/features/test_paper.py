@@ -99,3 +99,12 @@ def test_distance_to_a_ball_in_millimetres_ignores_the_cut_faces(spacing):
         )
     with pytest.raises(InputError, match="no border"):
         cavity_distance(Image(radius < 0, coarse), grid)
+
+
+def test_hessian_of_a_small_box_equals_that_of_the_whole_volume():
+    rng, spacing = np.random.default_rng(0), np.array([1.0, 0.6, 0.5])
+    volume = rng.uniform(0, 100, (12, 50, 150)).astype(np.float32)
+    for corner in ((0, 0, 0), (5, 24, 60), (9, 46, 118)):
+        voxels = corner + np.argwhere(np.ones((3, 4, 32)))
+        found = hessian_eigenvalues(volume, spacing, voxels, 2.0)
+        np.testing.assert_allclose(found, plain_hessian(volume, spacing, voxels, 2.0), atol=1e-3)
