@@ -121,7 +121,13 @@ def test_a_chapter_opens_with_its_question_and_a_picture_and_folds_its_code():
     assert code.source == "import os\n\nshow()"
 
 
-def test_a_figure_near_the_top_does_not_stand_twice():
-    notebook = chapter("Why?", [output("figure", "first", "A caption.")])
-    add_opening_picture(notebook, [])
-    assert not any("nv-opener" in cell.source for cell in notebook.cells)
+@pytest.mark.parametrize(("names", "cell"), [([], -1), (["first"], 1)])
+def test_a_figure_near_the_top_stands_once_with_its_anchor(names, cell):
+    caption = v4.new_output("display_data", {"text/html": "A caption."})
+    notebook = chapter("Why?", [output("figure", "first", "A caption."), caption])
+    add_opening_picture(notebook, names)
+    arrange_for_reading(notebook, {})
+    cells = [c.source + "".join(o.data["text/html"] for o in c.get("outputs", ()))
+             for c in notebook.cells]  # fmt: skip
+    for part in ("<p>first</p>", 'id="figure-first"', "A caption."):
+        assert "".join(cells).count(part) == 1 and part in cells[cell]

@@ -7,14 +7,15 @@ from html import escape
 from typing import Literal
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_markdown_cell, new_output
 
 from neurovasc.book.pages.markdown import badge
 from neurovasc.book.single_page import output_html
 from neurovasc.manifest.published import published, published_keys
 
-#: A figure stands twice only this many pixels apart, which is about two screens of a laptop.
-_FAR_APART = 1500
+#: A figure stands twice only with this many pixels between, which with the opening picture itself
+#: are about two screens of a laptop.
+_FAR_APART = 1600
 
 
 @dataclass(frozen=True)
@@ -43,22 +44,27 @@ def results_of(notebook: NotebookNode) -> Iterator[tuple[Result, NotebookNode]]:
 
 
 def add_opening_picture(notebook: NotebookNode, names: list[str]) -> None:
-    """Repeat a figure under the chapter's first paragraph: one of ``names``, or else the first.
+    """Show a figure under the chapter's first paragraph: one of ``names``, or else the first.
 
-    Some figures exist only where the public data does. A figure that stands near the top anyway is
-    not repeated.
+    Some figures exist only where the public data does. One from far below is repeated. One from
+    near the top is moved up if it is named, and else stays where it is.
     """
     figures = {result.name: (result, output) for result, output in results_of(notebook)
                if result.form == "figure"}  # fmt: skip
     if not figures:
         return
     result, output = figures[next(name for name in [*names, *figures] if name in figures)]
-    if _height_above(output, notebook) < _FAR_APART:
+    image, caption = output_html(output), f"{badge(result.kind)} {escape(result.text)}"
+    if _height_above(output, notebook) >= _FAR_APART:
+        caption += f' <a href="#{result.anchor}">See it in its place.</a>'
+    elif result.name in names:
+        image = f'<div class="nv-figure-place" id="{result.anchor}">{image}</div>'
+        _point_to_the_top(result, output, notebook)
+    else:
         return
     picture = (
-        f'<div class="nv-opener nv-output tex2jax_ignore mathjax_ignore">{output_html(output)}'
-        f'<p class="nv-caption">{badge(result.kind)} {escape(result.text)} '
-        f'<a href="#{result.anchor}">See it in its place.</a></p></div>'
+        f'<div class="nv-opener nv-output tex2jax_ignore mathjax_ignore">{image}'
+        f'<p class="nv-caption">{caption}</p></div>'
     )
     blocks = notebook.cells[0].source.split("\n\n")
     # A paragraph that ends in a colon stays with what it announces.
@@ -67,13 +73,25 @@ def add_opening_picture(notebook: NotebookNode, names: list[str]) -> None:
     notebook.cells.insert(1, new_markdown_cell("\n\n".join([picture, *blocks[before:]])))
 
 
+def _point_to_the_top(result: Result, figure: NotebookNode, notebook: NotebookNode) -> None:
+    """Put a link in the place of a figure and of its caption, which is the next output."""
+    link = f'<a href="#{result.anchor}">See the figure at the top of the page.</a>'
+    pointer = new_output("display_data", {"text/html": f'<p class="nv-caption">{link}</p>'})
+    for cell in notebook.cells:
+        if figure in cell.get("outputs", ()):
+            place = cell.outputs.index(figure)
+            cell.outputs[place : place + 2] = [pointer]
+
+
 def _height_above(target: NotebookNode, notebook: NotebookNode) -> int:
     """Roughly how many pixels of the page come before an output."""
-    word, heading, table_row, picture = 2, 70, 30, 400
-    height = 0
+    word, heading, fold, table_row, picture = 2, 70, 50, 30, 400
+    height = 200  # the title
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             height += word * len(cell.source.split()) + heading * cell.source.startswith("##")
+        else:
+            height += fold
         for output in cell.get("outputs", ()):
             if output is target:
                 return height
