@@ -13,7 +13,7 @@ def data_tables() -> dict[str, str]:
     sets = [
         [
             f"`{name}`<br><small>{entry.about} {entry.use}</small>",
-            f"{entry.credit}<br>*{entry.licence}*",
+            f"{entry.credit} *Terms:* {entry.licence}",
             f"{entry.source} Saved in `{Path(entry.file).parent}/`.",
         ]
         for name, entry in read_datasets().items()

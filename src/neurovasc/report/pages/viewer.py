@@ -100,7 +100,7 @@ def surfaces(masks: Mapping[str, Image], colours: Sequence[str] = ()) -> go.Figu
         low, high = np.min(corners, axis=0), np.max(corners, axis=0)
         _, y, z = (low + high) / 2
         letters = {"mode": "text", "text": ["R", "L"], "hoverinfo": "skip", "showlegend": False}
-        figure.add_scatter3d(x=[low[0] - 8, high[0] + 8], y=[y, y], z=[z, z], **letters)
+        figure.add_scatter3d(x=[low[0] - 18, high[0] + 18], y=[y, y], z=[z, z], **letters)
     scene = {f"{axis}axis": {"visible": False} for axis in "xyz"}
     camera = {"eye": {"x": 0, "y": -1.7, "z": 0.5}}
     return figure.update_layout(
