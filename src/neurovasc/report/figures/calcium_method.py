@@ -50,7 +50,7 @@ def anatomy_figure() -> Figure:
     radii = np.concatenate([carotid.radii for carotid in head.carotids.values()])
     space = Grid.axial((300, 300, 300), 0.3)
     blank = Image(np.broadcast_to(np.float32(0), space.shape), space)
-    figure, axes = plt.subplots(1, 3, figsize=(9, 3.6))
+    figure, axes = plt.subplots(1, 3, figsize=(9, 3.7))
     for ax, (title, plane, at, labels) in zip(axes, _ANATOMY, strict=True):
         grid = cut_grid(blank, plane, at, _ANATOMY_MM)
         points = grid.to_points(np.moveaxis(np.indices(grid.shape), 0, -1))
@@ -128,7 +128,7 @@ def members_figure(crop: Image, maps: Mapping[str, Image], at: np.ndarray) -> Fi
         bright = probability.with_array(probability.array * (crop.array > THRESHOLD_HU))
         tiles.append(tile(bright, name.replace("_", "-").capitalize()))
     rows = [tiles[first : first + 3] for first in range(0, len(tiles), 3)]
-    figure = image_grid(rows, aspect=0.52, at=at, window=(0, 1), cmap="magma")
+    figure = image_grid(rows, aspect=0.5, at=at, window=(0, 1), cmap="magma")
     figure.colorbar(figure.axes[1].images[0], ax=figure.axes, shrink=0.8, pad=0.02)
     return figure
 

@@ -113,7 +113,7 @@ def image_grid(
     """
     columns = max(map(len, rows))
     width = 9 / max(columns, 3)
-    size = width * columns, (width * aspect + 0.25 + 0.3 * colour_bars) * len(rows) + 0.3
+    size = width * columns, (width * aspect + 0.25 + 0.3 * colour_bars) * len(rows) + 0.4
     figure, axes = plt.subplots(len(rows), columns, figsize=size, squeeze=False)
     for ax in axes.flat:
         ax.set_axis_off()
