@@ -30,10 +30,11 @@ def flow_chart(steps: Sequence[Step]) -> Figure:
         boxes.append((True, f"{wrap(label, 2.6)}\nn = {count:,}"))
 
     heights = [_LINE * len(text.splitlines()) + _GAP for _, text in boxes]
+    width = 6.8 if any(text for kept, text in boxes if not kept) else 3.2
     # The axes fill the figure, so that their units are inches, like those of the text.
-    figure = plt.figure(figsize=(6.8, sum(heights) + 0.2))
+    figure = plt.figure(figsize=(width, sum(heights) + 0.2))
     figure.set_layout_engine("none")
-    ax = figure.add_axes((0, 0, 1, 1), xlim=(0, 6.8), ylim=(sum(heights) + 0.1, -0.1))
+    ax = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(sum(heights) + 0.1, -0.1))
     ax.set_axis_off()
     top = 0.0
     for (kept, text), height in zip(boxes, heights, strict=True):
