@@ -83,5 +83,5 @@ if __name__ == "__main__":
     if "--side" in sys.argv:
         print(json.dumps(measure(sys.argv[-1])))
     else:
-        ratios = [compare("capped at AVX2", ONEDNN_MAX_CPU_ISA="AVX2"), compare("this CPU")]
+        ratios = [compare("capped at AVX2", ONEDNN_MAX_CPU_ISA="AVX2"), compare("not capped")]
         print(ratios) if SMALL else record.store("speed_training", {"ratios": ratios})

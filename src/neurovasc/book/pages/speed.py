@@ -3,6 +3,7 @@
 from neurovasc.book.pages.markdown import markdown_table
 from neurovasc.resources import MANIFEST, read_measured
 
+_RATIOS = ("speed_vessels", "speed_icac", "speed_cox", "speed_metrics", "speed_training")
 #: The parts of ``benchmarks/large_jobs.py`` that share a table, in the order of a study.
 _LARGE_JOBS = ("inspect", "cohort", "evaluate", "adapt_icac", "adapt_vessels", "risk", "grids")
 _WAYS = ("function", "command", "notebook")
@@ -26,27 +27,25 @@ _STARTS = {
 _CLICKS = {
     "method": "{method}",
     "tool": "{tool}",
-    "median s": "{median_s:.2f}",
-    "slowest s": "{slowest_s:.2f}",
+    "median s": "{median_s:.3f}",
+    "slowest s": "{slowest_s:.3f}",
 }
 
 
 def measured_tables() -> dict[str, str]:
     """MyST text by file name, for ``book/speed.md`` to include."""
-    paths = sorted((MANIFEST / "measured").glob("speed_*.json"), reverse=True)
-    records = [read_measured(path.stem) for path in paths]
     summary, details = [], ""
-    for record in records:
-        for row in record["results"].get("ratios", ()):
-            seconds = row["baseline_s"], row["neurovasc_s"]
-            cells = [f"{each:.3g} s" for each in seconds]
-            summary.append([row["job"], *cells, f"**{seconds[0] / seconds[1]:.1f}x**"])
+    for record in map(read_measured, _RATIOS):
+        for row in record["results"]["ratios"]:
+            ours, baseline = row["neurovasc_s"], row["baseline_s"]
+            ratio = f"**{baseline / ours:.{0 if baseline > 100 * ours else 1}f}x**"
+            summary.append([row["job"], ratio, f"{ours:.3g} s", f"{baseline:.3g} s"])
             details += (
-                f"{row['job']}\n: Baseline: {row['baseline']}.\n: Results: {row['agreement']}.\n"
-                f": `{record['command']}` on {record['machine']}.\n\n"
+                f"{row['job']}\n: Baseline: {row['baseline']}. Results: {row['agreement']}. "
+                f"`{record['command']}` on {record['machine']}.\n\n"
             )
     return {
-        "speed_ratios.txt": markdown_table(["job", "baseline", "neurovasc", "ratio"], summary),
+        "speed_ratios.txt": markdown_table(["job", "faster", "neurovasc", "baseline"], summary),
         "speed_details.txt": details,
         "forms.txt": _table("speed_forms", "forms", _FORMS),
         "cold_start.txt": _table("speed_start", "starts", _STARTS),
