@@ -3,8 +3,9 @@
     python benchmarks/large_jobs.py [PART ...] [--small | --inputs]
 
 Each part is stored when it ends. ``--small`` tries the parts on little input, and ``--inputs``
-only makes their input; neither stores anything. Every timing has a new process, as a user's call
-has. A command or a notebook calls the same function, so the large size is timed in one way only.
+only makes their input; neither stores anything. After an installation, run ``--small`` first, so
+that numba has compiled. Every timing has a new process, as a user's call has. A command or a
+notebook calls the same function, so the large size is timed in one way only.
 """
 
 import argparse
@@ -116,9 +117,9 @@ def grids(small):
     job = f"Hazard-ratio grids, {resamples:,} resamples"
     for people in (2_319,) if small else (2_319, 23_190):
         yield function(job, f"{people:,} people", calls.grids, inputs.lesions(people), resamples)
-    people = 300 if small else 2_319
+    people, covariates = (300, "age,sex") if small else (2_319, ADJUSTED_FOR)
     table = inputs.followed(people) / "cohort.csv"
-    given = {"cohort": table, "covariates": ADJUSTED_FOR, "replications": resamples}
+    given = {"cohort": table, "covariates": covariates, "replications": resamples}
     yield notebook(job, f"{people:,} people", "icac_lesions", **given)
 
 
