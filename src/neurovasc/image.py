@@ -237,8 +237,9 @@ class Segmentation:
     doubt: float = 0.0
     #: Sentences for the report, such as that the scan was smoothed.
     notes: tuple[str, ...] = ()
-    #: Further outputs by name. The commands write them as ``<name>.nii.gz`` and ``<name>.csv``.
+    #: Further images by name. The commands write them as ``<name>.nii.gz``.
     images: dict[str, Image] = field(default_factory=dict)
+    #: Tables by name, such as ``lesions``. The commands write them as ``<name>.csv``.
     tables: dict[str, "DataFrame"] = field(default_factory=dict)
     #: Outputs of any other kind, such as a mesh, by file name.
     files: dict[str, bytes] = field(default_factory=dict)

@@ -120,8 +120,9 @@ class IcacSettings(Settings):
     core: CoreSettings = CoreSettings()
     #: The SD of the 2D Gaussian for sharp or noisy scans, in pixels of the aligned grid.
     smoothing_sigma: NonNegativeFloat = 0.6
-    #: A scan above either limit is smoothed. Training sets them.
+    #: A scan with more noise is smoothed. Training sets it.
     noise_limit_hu: float | None = None
+    #: The same for sharpness.
     sharpness_limit: float | None = None
     #: Thicker slices at the siphons are refused. Training from random weights lowers it to fit.
     thickest_mm: PositiveFloat = 5.0

@@ -30,6 +30,7 @@ class Protocol:
     pixel: float = 0.5
     #: The slice thickness in mm.
     thickness: float = 1.0
+    #: ``"soft"``, ``"medium"`` or ``"sharp"``.
     kernel: Kernel = "soft"
     #: The noise's SD in HU in the finished image, at an exposure of 1.
     noise: float = 8.0

@@ -61,8 +61,9 @@ class Fit:
 class RiskAnalysis:
     """Cox models of each measure in each form and with each adjustment, and who is in them."""
 
-    #: The rows that passed quality control, and the complete cases among them.
+    #: The rows that passed quality control.
     rows: Rows
+    #: The complete cases among them.
     data: SurvivalData
     spec: SurvivalSpec
     adjustments: list[Adjustment]

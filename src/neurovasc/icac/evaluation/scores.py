@@ -98,8 +98,9 @@ class IcacEvaluation:
     """The calcium scores of a cohort. ``table2()`` sums them up, and ``per_scan()`` lists them."""
 
     cases: Cases
-    #: ``VOLUMES`` by the column of the mask, indexed as the table. ``uncorrected`` is the method's
-    #: own mask in every case with a usable reference, and an empty one where it gave none.
+    #: ``tp_mm3``, ``fp_mm3`` and ``fn_mm3`` for each column of masks, indexed as the table.
+    #: ``uncorrected`` is the method's own mask in every case with a usable reference, and an
+    #: empty one where it gave none.
     scores: dict[str, pd.DataFrame]
     #: The curves of all accepted scans with a probability map, and of observer 2's among them.
     curves: dict[str, Curves]

@@ -32,8 +32,9 @@ _FIRST_VENOUS_PHASE = 0.55
 class PerfusionProtocol:
     """How a 4D scan is acquired. The default is the paper's schedule on coarse voxels."""
 
-    #: Voxels along ``(z, y, x)``, and the middle of the field as ``(x, y, z)`` in the head frame.
+    #: Voxels along ``(z, y, x)``.
     shape: tuple[int, int, int] = (96, 240, 200)
+    #: The middle of the field, as ``(x, y, z)`` in the head frame.
     centre: tuple[float, float, float] = (0, 18, 14)
     pixel: float = 0.8
     thickness: float = 0.8
@@ -43,11 +44,13 @@ class PerfusionProtocol:
     smoothing: float = 0.0
     times: tuple[float, ...] = PAPER_TIMES
     exposures: tuple[float, ...] = PAPER_EXPOSURES
-    #: The noise's SD in HU in the head at 100 mAs, and the share of it that air has.
+    #: The noise's SD in HU in the head at 100 mAs.
     noise: float = 14.0
+    #: The share of that noise that air has.
     air_noise: float = 0.7
-    #: About how far the skull moves during the scan, and how far the jaw moves on it.
+    #: About how far the skull moves during the scan.
     motion_mm: float = 1.5
+    #: About how far the jaw moves on the skull.
     jaw_mm: float = 1.5
     #: About how far each time point strays from that course.
     tremor_mm: float = 0.0
