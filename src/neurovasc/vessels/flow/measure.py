@@ -32,7 +32,7 @@ STARTS_LATE = (
     "acquisition, from before the contrast arrives."
 )
 ENDS_EARLY = (
-    "The scan ends before the veins have peaked, so veins are missing from the mask, and so are "
+    "The scan ends before the veins have peaked, so the mask may lack veins, and "
     "collaterals, which peak as late. No volume or delay is given. Give the whole acquisition."
 )
 _NO_VEIN = (
