@@ -40,8 +40,9 @@ document.addEventListener("DOMContentLoaded", () => {
   const widths = new ResizeObserver((changes) => {
     for (const { target } of changes) target.classList.toggle("nv-scrolls", target.scrollWidth > target.clientWidth + 3);
   });
-  for (const table of document.querySelectorAll(".bd-article table.table")) {
+  for (const table of document.querySelectorAll(".bd-article :is(table.table, table.dataframe)")) {
     widths.observe(table.parentElement);
+    if (table.matches(".dataframe")) continue;
     const cells = [...table.querySelectorAll("td:not(:first-child)")];
     if (!cells.some((cell) => cell.textContent.trim().length > LONGEST_VALUE)) continue;
     table.classList.add("nv-cards");
