@@ -54,7 +54,7 @@ VESSEL_TABLES = {
             "refused": "Refused",
             "dice": "Dice",
             "lowest_dice": "Lowest Dice",
-            "dice_no_ring": "The paper's Dice",
+            "dice_no_ring": "Dice without the ring",
             "threshold_dice": "A plain threshold's Dice",
             "artery_dice": "Arteries' Dice",
             "vein_dice": "Veins' Dice",
@@ -91,9 +91,9 @@ def what_to_expect(
     plain = (
         f"Plain CT, in slices of up to {thickest_mm:g} mm",
         _expect_calcium(calcium),
-        "Contrast; spectral images; metal or streaks at the carotids; a scan that misses part of "
-        "them",
-        "Agreement with a radiologist; thin-slice scans without calcium; children; fractures and "
+        "Contrast; most spectral images; metal or streaks at the carotids; a scan that misses "
+        "part of them",
+        "Agreement with a radiologist; false alarms in thin slices; children; fractures and "
         "tumours of the skull base",
     )
     trees = pd.DataFrame(vessels["real_trees"]).dropna(subset="dice")
@@ -114,8 +114,9 @@ def what_to_expect(
 def _expect_calcium(calcium: Mapping[str, Any]) -> str:
     overall, thinnest = calcium["overall"], calcium["by_thickness"][0]
     return (
-        f"F1 is {overall['real_f1']:.2f} on real calcium, and {thinnest['real_f1']:.2f} in slices "
-        f"of {thinnest['slices_mm']} mm. It finds {overall['real_recall']:.0%} of the volume. "
+        f"F1 is {overall['real_f1']:.2f} on real calcium, and {thinnest['real_f1']:.2f} in the "
+        f"{thinnest['real_scans']} scans with slices of {thinnest['slices_mm']} mm. It finds "
+        f"{overall['real_recall']:.0%} of the volume. "
         "Of scans with 10 mm³ or more, real or simulated, "
         f"{_figure(overall, 'definite_present_share')} are called positive. So are "
         f"{_figure(overall, 'none_present_share')} without calcium, or "

@@ -88,10 +88,9 @@ def coverage_plot(intervals: pd.DataFrame) -> Figure:
         ax.hlines(part.index, part["low"], part["high"], color=colour)
         ax.plot(part["coverage"], part.index, marker, color=colour, label=label)
     ax.axvline(0.95, color=GREY, linewidth=1, label="95%")
-    ax.axvline(0.90, color=GREY, linewidth=1, linestyle=":", label="90%")
     labels = [f"{row.statistic}, {row.interval}, n = {row.n:,}" for row in rows.itertuples()]
     ax.set_yticks(rows.index, labels)
     ax.set(xlabel="Cohorts whose 95% interval holds the truth", ylim=(len(rows) - 0.5, -0.5))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

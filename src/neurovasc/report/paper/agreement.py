@@ -139,7 +139,7 @@ class AgreementWords:
             gap = found.icc - second.icc
             paragraphs.append(
                 f"For {listing(map(inline, second.ratings))}, in {len(second.ratings.dropna()):,} "
-                f"participants, it was {_interval(second.icc)}. The two intraclass correlations "
+                f"participants, the intraclass correlation was {_interval(second.icc)}. The two "
                 f"differed by {_interval(gap)}, {p_value(gap.p, prefix=True)}."
             )
         if min(len(each.ratings.dropna()) for each in (found, second or found)) < _FEW:
