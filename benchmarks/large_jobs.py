@@ -84,12 +84,12 @@ def evaluate(small):
 
 
 def adapt_icac(small):
+    """Nearly all the time goes to a fixed number of steps, so each size takes one way."""
     job, short = "Adapt the calcium model", {"epochs": 1} if small else {}
-    for index, count in enumerate((3,) if small else (5, 50)):
-        table = inputs.annotated("icac", count) / "cohort.csv"
-        yield function(job, f"{count} scans", calls.adapt_icac, table, *short.values())
-        if index == 0:
-            yield notebook(job, f"{count} scans", "icac_train", cohort=table, **short)
+    counts = (3, 3) if small else (5, 50)
+    usual, large = (inputs.annotated("icac", count) / "cohort.csv" for count in counts)
+    yield notebook(job, f"{counts[0]} scans", "icac_train", cohort=usual, **short)
+    yield function(job, f"{counts[1]} scans", calls.adapt_icac, large, *short.values())
 
 
 def adapt_vessels(small):
