@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import neurovasc as nv
 from neurovasc.errors import InputError
 from neurovasc.icac.evaluation import external_tables as tables
 from neurovasc.icac.evaluation.external import TEST, TUNING, load_ensembles, validate_externally
@@ -75,6 +76,14 @@ def test_volumes_and_rules_follow_from_the_threshold(result, cohort):
     false = result.rule_table().query("measure == 'FPV with ICAC, mm³'")["value"].tolist()
     assert false[2] < min(false[:2])
     assert result.agreement_table(10)["value"].isna().all()  # two scans are too few
+
+
+def test_nothing_outside_the_annotated_region_is_tested(cohort, models, result, tmp_path):
+    table, scan, drawn = cohort
+    region = nv.write_image(scan.with_array(drawn), tmp_path / "region.nii")
+    rows = nv.read_cohort(table).iloc[[0, 2]].assign(region=region)
+    scores = validate_externally(rows, models, tuning=1, sigmas=[0.6]).scores
+    assert scores["fp_mm3"].max() == 0 < min(scores["tp_mm3"].max(), result.scores["fp_mm3"].max())
 
 
 def test_tuning_must_leave_someone_to_test(cohort, models):

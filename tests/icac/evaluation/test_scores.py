@@ -41,6 +41,18 @@ def test_pooled_and_participant_measures_by_hand(tmp_path):
     assert float(scans["age"][1]) == 70
 
 
+def test_nothing_outside_the_annotated_region_is_scored(tmp_path):
+    masks = {"reference": LARGE, "prediction": HALF | BONE | SMALL, "scan": scan_with(LARGE | BONE)}
+    masks["probability"] = masks["prediction"].astype(np.float32)
+    region = block(*np.s_[:20, :, :]).astype(np.uint8) * 3  # all but SMALL
+    result = evaluate_icac(
+        write_cohort(tmp_path, {"part": masks | {"region": region}, "all": masks})
+    )
+    scans = result.per_scan()
+    np.testing.assert_allclose(scans["prediction_mm3"] / VOXEL, [220, 230], rtol=1e-6)
+    assert [images["Automatic"].array.sum() for images in result.examples().values()] == [220, 230]
+
+
 def test_130_hu_masks_the_reference_and_the_maps_but_not_the_prediction(tmp_path):
     hu = scan_with(HALF | BONE)
     hu[7, 2:12, 2:6] = 130  # not above

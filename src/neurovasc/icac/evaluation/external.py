@@ -11,7 +11,7 @@ import pandas as pd
 from neurovasc.errors import InputError, RefusedError
 from neurovasc.icac.digest import voxel_digest
 from neurovasc.icac.evaluation.external_tables import TEST, TUNING, Example, ExternalTest
-from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes
+from neurovasc.icac.evaluation.scores import circled_calcium, overlap_volumes, where_annotated
 from neurovasc.icac.model import IcacModel
 from neurovasc.icac.segment import AlignedScan, Rule, align, predict
 from neurovasc.icac.steps.align import align_scan
@@ -116,7 +116,7 @@ def validate_externally(
     examples: list[Example] = []
     sigma = 0.0
     prepared = cases.score(lambda case: _prepare(case, models, scans), "Testing", [OK], order)
-    for case, (aligned, manual, outside) in prepared:
+    for case, (aligned, manual, annotated, outside) in prepared:
         if len(tuners) < tuning:
             tuners.add(people[case.index])
         role = TUNING if people[case.index] in tuners else TEST
@@ -131,7 +131,7 @@ def validate_externally(
         for n, each in runs:
             prediction = predict(aligned, models[n], each)
             for rule in _RULES if each else _RULES[-1:]:
-                found = prediction.calcium(models[n].settings, rule=rule)
+                found = prediction.calcium(models[n].settings, rule=rule) & annotated
                 volumes = overlap_volumes(manual, found)
                 volumes["fn_mm3"] += outside
                 head = {"id": case.row["id"], "role": role, "ensemble": n + 1}
@@ -158,8 +158,12 @@ def validate_externally(
 
 def _prepare(
     case: Case, models: list[IcacModel], scans: dict[int, dict[str, Any]]
-) -> tuple[AlignedScan, Image, float]:
-    """The aligned scan, its reference within the model's reach, and the volume beyond that."""
+) -> tuple[AlignedScan, Image, np.ndarray, float]:
+    """The aligned scan, and what it is scored against.
+
+    That is the reference and the annotated voxels within the model's reach, and the reference's
+    volume beyond it.
+    """
     scan, model = case.read_scan(), models[0]
     if voxel_digest(scan) in {seen for each in models for seen in each.scans_seen}:
         raise TrainedOnError
@@ -174,9 +178,11 @@ def _prepare(
     aligned = align(scan, model, alignment)
     facts |= {"noise_hu": aligned.texture.noise_hu, "sharpness": aligned.texture.sharpness}
     facts["smoothed_by_default"] = aligned.texture.exceeds(model.settings)
+    reach = aligned.region.with_array(np.ones(aligned.region.grid.shape, bool))
+    drawn, annotated = where_annotated(case, {"drawn": drawn, "reach": reach}).values()
     manual = place(drawn, aligned.region.grid)
     beyond = np.count_nonzero(drawn.array) - np.count_nonzero(manual.array)
-    return aligned, manual, beyond * scan.grid.voxel_volume
+    return aligned, manual, annotated.array, beyond * scan.grid.voxel_volume
 
 
 def _best_sigma(scores: pd.DataFrame) -> float:

@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from neurovasc.errors import InputError
 from neurovasc.icac import THRESHOLD_HU
-from neurovasc.icac.evaluation.scores import crop_to_calcium
+from neurovasc.icac.evaluation.scores import crop_to_calcium, where_annotated
 from neurovasc.image import Image
 from neurovasc.tables.cases import OK, Case, Cases
 from neurovasc.tables.cohort import read_cohort
@@ -52,7 +52,9 @@ def cohort_lesions(cohort: Path, decisions: Path | None = None) -> tuple[Cases, 
     cases = Cases(read_cohort(cohort, require=["scan", "reference", "prediction"]), decisions)
 
     def find(case: Case) -> pd.DataFrame:
-        return find_lesions(case.read_scan(), case.read("reference"), case.read("prediction"))
+        scan = case.read_scan()
+        masks = {name: case.read(name) for name in ("reference", "prediction")}
+        return find_lesions(scan, *where_annotated(case, masks).values())
 
     found = cases.score(find, "Finding lesions", [OK], side_by_side=True)
     parts = [lesions.assign(id=case.row["id"]) for case, lesions in found]

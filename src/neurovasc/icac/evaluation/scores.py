@@ -16,7 +16,7 @@ from neurovasc.icac.model import IcacModel
 from neurovasc.icac.settings import PAPER, AlignSettings
 from neurovasc.icac.steps.align import align_scan, crop_scan, crop_shares
 from neurovasc.image import Image, reorient
-from neurovasc.io.mask import read_probability
+from neurovasc.io.mask import read_labels, read_probability
 from neurovasc.metrics.curves import Curves, Sweep, sweep_thresholds
 from neurovasc.metrics.overlap import Overlap, count_overlap
 from neurovasc.metrics.space import common_grid, marked_grid, place, same_lattice
@@ -67,6 +67,17 @@ def circled_calcium(outline: Image, scan: Image) -> Image:
     images = crop_to_calcium({"reference": outline}, scan)
     drawn = images["reference"]
     return drawn.with_array(drawn.array & (images["scan"].array > THRESHOLD_HU))
+
+
+def where_annotated(case: Case, masks: Mapping[str, Image]) -> dict[str, Image]:
+    """The masks and maps, emptied outside the ``region`` in which the case was annotated."""
+    if not case.has("region"):
+        return dict(masks)
+    region = case.read("region", read_labels)
+    return {
+        name: mask.with_array(mask.array * (place(region, mask.grid).array > 0))
+        for name, mask in masks.items()
+    }
 
 
 def overlap_volumes(reference: Image, prediction: np.ndarray) -> dict[str, float]:
@@ -153,11 +164,12 @@ class IcacEvaluation:
         examples = {}
         for n, rank in sorted(places.items()):
             scan = cases[n].read_scan()
-            examples[f"{rank}: {cases[n].row['id']}"] = {
-                "scan": scan,
+            masks = {
                 "Reference": circled_calcium(cases[n].read("reference"), scan),
                 "Automatic": cases[n].read("prediction"),
             }
+            title = f"{rank}: {cases[n].row['id']}"
+            examples[title] = {"scan": scan, **where_annotated(cases[n], masks)}
         return examples
 
     def per_scan(self) -> pd.DataFrame:
@@ -202,6 +214,7 @@ def evaluate_icac(
     cohort
         A table with ``id``, ``reference`` and ``prediction``. Observers and ``probability`` maps
         are scored too. With a ``scan``, they and the reference keep only voxels above 130 HU.
+        With a ``region``, nothing outside it is scored.
     decisions
         The file that the quality-control page saved.
     cut_off
@@ -260,6 +273,7 @@ def _score_case(
     masks = ["reference", "prediction", *["uncorrected"] * case.corrected, *observers]
     read = {name: case.read(name) for name in masks if case.has(name)}
     read |= {name: case.read(name, read_probability) for name in maps}
+    read = where_annotated(case, read)
     # An unreadable scan is a common cause of failure, and must not hide that failure's cost.
     if case.status != OK:
         scan = _scan_of_failure(case)
