@@ -77,7 +77,7 @@ def simulate_outcomes(
     The true adjusted hazard ratio is ``per_sd`` for each :func:`volume_sd` of volume, times
     ``presence`` for having any. Age rises with volume, and so confounds it. ``yearly_risk`` is the
     hazard of an average person without calcium. The paper does not print its number of strokes;
-    the default gives one in about 7%. A small cohort needs a higher risk to have any.
+    the default gives one in about 5%. A small cohort needs a higher risk to have any.
     Death, which counts only before a stroke, does not depend on anything.
     """
     volumes = np.asarray(volumes, float)
