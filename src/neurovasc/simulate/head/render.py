@@ -103,7 +103,8 @@ def to_mean(warp: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The mean head's points ``(n, 3)`` for those of a head with this ``warp`` (3 x 9)."""
     result = np.empty_like(points)
     for n in range(len(points)):
-        result[n] = _to_mean(warp, points[n, 0], points[n, 1], points[n, 2])
+        x, y, z = _to_mean(warp, points[n, 0], points[n, 1], points[n, 2])
+        result[n, 0], result[n, 1], result[n, 2] = x, y, z  # a whole row compiles seconds longer
     return result
 
 

@@ -48,13 +48,13 @@ def _sharpen(moved: np.ndarray, m: np.ndarray) -> np.ndarray:
     for z in range(nz):
         for y in range(ny):
             row, result = moved[z, y], out[z, y]
-            left[0], left[1:], right[-1], right[:-1] = row[0], row[:-1], row[-1], row[1:]
+            for x in range(nx):  # assigning slices would take seconds to compile
+                left[x], right[x], result[x] = row[max(x - 1, 0)], row[min(x + 1, nx - 1)], row[x]
             pairs = (
                 (moved[max(z - 1, 0), y], moved[min(z + 1, nz - 1), y]),
                 (moved[z, max(y - 1, 0)], moved[z, min(y + 1, ny - 1)]),
                 (left, right),
             )
-            result[:] = row
             for axis in range(3):
                 before, after = pairs[axis]
                 start = np.float32(m[axis, 0] * z + m[axis, 1] * y + m[axis, 3])
