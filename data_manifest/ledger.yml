@@ -82,7 +82,7 @@ bortsova.hr_presence_p: &hazard_p {<<: *hazard, formula: stats.bootstrap.Estimat
 bortsova.hr_per_sd_automatic: &set_hazard {<<: *hazard, note: The simulation was set to the published manual value.}
 bortsova.hr_per_sd_manual: *set_hazard
 bortsova.hr_per_sd_p: *hazard_p
-bortsova.hr_dense_added: &lesion_risk {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk}
+bortsova.hr_dense_added: &lesion_risk {notebook: icac_lesions, function: icac.evaluation.lesion_risk.lesion_risk, note: "From a simulated table of lesions, without scans."}
 bortsova.hr_faint_added: *lesion_risk
 bortsova.hr_2012_automatic: &uncut {<<: *lesion_risk, shows: [hazard_ratios], note: The simulated follow-up is not cut at a date.}
 bortsova.hr_2012_manual: *uncut
@@ -91,13 +91,13 @@ bortsova.hr_2012_p: {<<: *lesion_risk, shows: [hazard_ratios]}
 bortsova.external_failures: &external {notebook: icac_external, function: icac.evaluation.external.validate_externally}
 bortsova.external_sigma: {<<: *external, formula: icac.evaluation.external._best_sigma}
 bortsova.external_tuning: {<<: *external, shows: [flow]}
-bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.evaluation.external_tables.ExternalTest.agreement_table}
+bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.evaluation.external_tables.ExternalTest.agreement_table, note: From a few simulated scans.}
 bortsova.external_spearman: *external_agreement
 bortsova.external_icc_unsmoothed: *external_agreement
 bortsova.external_spearman_unsmoothed: *external_agreement
 
 bortsova.lesion_median_hu: {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_edges}
-bortsova.false_lesion_share: &lesions {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_summary}
+bortsova.false_lesion_share: &lesions {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_summary, note: From the few lesions of a short cross-validation.}
 bortsova.missed_lesion_share: *lesions
 
 bortsova.with_icac: &bortsova_input {notebook: paper_audit, function: book.audit.bortsova.check_cohort, input: true}
