@@ -144,7 +144,8 @@ def _vote(
     for start in range(0, len(features), _BLOCK):
         block, total = features[start : start + _BLOCK].ravel(), votes[start : start + _BLOCK]
         count = len(total)
-        undecided[:count] = np.arange(count)
+        for i in range(count):  # assigning a slice would take seconds to compile
+            undecided[i] = i
         for tree in range(len(roots)):
             for i in range(count):
                 rows[i], places[i] = undecided[i], roots[tree]
