@@ -2,18 +2,19 @@
 
 As in ITK, a volume reaches half a voxel past its outer centres. The result is NaN beyond that,
 and wherever padding would enter it.
-
-``_nrt=False`` stops numba from counting references to an array inside a loop, which makes threads
-that share the array wait for each other. Such a function cannot allocate.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit, uint64
 
 from neurovasc.image import PADDING
 
+#: Options for ``njit`` that stop it counting references to an array inside a loop, which makes the
+#: threads that share the array wait for each other. Such a function cannot allocate.
+UNCOUNTED: dict[str, Any] = {"_nrt": False}
 _LANES = 16  # float32 values in the widest vector registers
 
 
@@ -41,7 +42,7 @@ def sample_points(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray) ->
     return values
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True, **UNCOUNTED)
 def _sample_points(
     volume: np.ndarray, m: np.ndarray, points: np.ndarray, values: np.ndarray
 ) -> None:
@@ -60,14 +61,14 @@ def _steps_in_cell(fraction: float, inverse_step: float) -> float:
     return ((1 - fraction) if inverse_step > 0 else -fraction) * inverse_step
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", **UNCOUNTED)
 def sample_plane(volume: np.ndarray, matrix: np.ndarray, z: int, out: np.ndarray) -> None:
     """Fill ``out`` with plane ``z`` of the volume as seen through ``matrix`` (index to index)."""
     for y in range(len(out)):
         sample_row(volume, matrix, z, y, 0, out.shape[1], out[y])
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", **UNCOUNTED)
 def sample_row(
     volume: np.ndarray, m: np.ndarray, z: int, y: int, start: int, stop: int, out: np.ndarray
 ) -> None:

@@ -9,6 +9,8 @@ import math
 import numpy as np
 from numba import njit, uint64
 
+from neurovasc.registration.interpolate import UNCOUNTED
+
 
 def hessian_eigenvalues(
     volume: np.ndarray, spacing: np.ndarray, voxels: np.ndarray, scale_mm: float
@@ -63,7 +65,7 @@ def _convolve(
             out[x] += weight * (source[before + x] + source[after + x])
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, _nrt=False)
+@njit(cache=True, nogil=True, fastmath={"contract"}, **UNCOUNTED)
 def _smooth(
     volume: np.ndarray,
     corner: np.ndarray,

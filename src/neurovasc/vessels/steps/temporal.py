@@ -12,7 +12,7 @@ from numba import njit, uint64
 from neurovasc.errors import RefusedError
 from neurovasc.image import AIR, PADDING, Grid, Image, TimeSeries, reorient
 from neurovasc.progress import track
-from neurovasc.registration.interpolate import sample_points, sample_row
+from neurovasc.registration.interpolate import UNCOUNTED, sample_points, sample_row
 from neurovasc.vessels.steps.motion import Motion, MotionTracker
 from neurovasc.vessels.steps.slabs import map_slabs
 
@@ -189,7 +189,7 @@ def _add_slab(
     _add(volume, matrix, np.float32(weight), np.float32(share), running, slab.start, slab.stop, row)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True, **UNCOUNTED)
 def _add(
     volume: np.ndarray,
     matrix: np.ndarray,
