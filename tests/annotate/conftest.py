@@ -49,10 +49,12 @@ def open_window(display, monkeypatch):
         users.append(User(Window(start_work(*arguments))))
         return users[-1]
 
+    gc.freeze()  # so that the collection below looks only at what this test has made
     yield opened
     for user in users:
         user.window.close()
     users.clear()
     gc.collect()  # here, and not in some later test's thread
+    gc.unfreeze()
     if errors:
         raise errors[0]
