@@ -161,11 +161,17 @@ def calibrate(lesions: pd.DataFrame) -> CoreSettings:
     It weighs three alike: the share of empty scans called positive, the share of scans with
     definite calcium called empty, and what F1 lacks of 1. Of equal rules it takes the strictest.
     """
+    # Hundreds of rules are tried, so the table is taken apart once.
+    answered = lesions[(lesions["member"] == ENSEMBLE) & ~lesions["refused"]]
+    trials = [trial for _, trial in answered.groupby(TRIAL_COLUMNS, sort=False)]
+    reference = np.array([trial["reference_mm3"].iat[0] for trial in trials])
+    judged = [(trial["confidence"].to_numpy(), trial["thickness_mm"].iat[0]) for trial in trials]
+    volumes = [trial[["found_mm3", "shared_mm3"]].to_numpy() for trial in trials]
 
     def errors(core: CoreSettings) -> float:
-        scans = score_scans(lesions, core).query("not refused")
-        found, reference = scans["found_mm3"], scans["reference_mm3"]
-        f1 = 2 * scans["shared_mm3"].sum() / max(found.sum() + reference.sum(), 1)
+        kept = [v[core.keeps(*by)].sum(axis=0) for v, by in zip(volumes, judged, strict=True)]
+        found, shared = np.reshape(kept, (-1, 2)).T
+        f1 = 2 * shared.sum() / max(found.sum() + reference.sum(), 1)
         false, missed = found[reference == 0] > 0, found[reference >= DEFINITE_MM3] == 0
         return sum(wrong.sum() / max(len(wrong), 1) for wrong in (false, missed)) + 1 - f1
 
