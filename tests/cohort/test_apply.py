@@ -172,9 +172,12 @@ def test_a_script_needs_no_main_guard(study, serial, tmp_path):
     script.write_text(
         "import sys, neurovasc as nv\n"
         "print('started', flush=True)\n"
-        "nv.apply_method('icac', nv.read_cohort(sys.argv[1])[:2], 'out', model='shipped')\n"
+        "nv.apply_method('icac', nv.read_cohort(sys.argv[1]), 'out', model='shipped')\n"
     )
-    command = [sys.executable, script, study / "cohort.csv"]
+    # Two rows start the workers, and with one scan only one of them loads TensorFlow.
+    rows = {"id": ["gone", "1e5"], "scan": [study / "gone.nii", study / "1.nii"]}
+    pd.DataFrame(rows).to_csv(tmp_path / "cohort.csv", index=False)
+    command = [sys.executable, script, tmp_path / "cohort.csv"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=240) == "started\n"
     assert (tmp_path / "out/1e5/mask.nii.gz").read_bytes() == serial[1]
 
