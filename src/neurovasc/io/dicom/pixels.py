@@ -40,9 +40,12 @@ def damaged(path: Path, member: Member) -> InputError:
     )
 
 
-def read_slices(path: Path, slices: Sequence[Slice]) -> np.ndarray:
-    """The slices stacked as given, each with its own slope and intercept, and padding marked."""
-    result = np.empty((len(slices), *slices[0].shape), np.int16)
+def read_slices(path: Path, slices: Sequence[Slice], out: np.ndarray | None = None) -> np.ndarray:
+    """The slices stacked as given, each with its own slope and intercept, and padding marked.
+
+    ``out`` is an int16 array to fill. A new one is returned if some HU are not whole.
+    """
+    result = np.empty((len(slices), *slices[0].shape), np.int16) if out is None else out
     fractional = {}
 
     def read(part: Sequence[int]) -> None:
@@ -57,8 +60,8 @@ def read_slices(path: Path, slices: Sequence[Slice]) -> np.ndarray:
                     fractional[index] = plane
 
     order = sorted(range(len(slices)), key=lambda i: (slices[i].member.name, slices[i].order.frame))
-    # Decoders and ISA-L let other threads run. pydicom, which reads the rare forms, does not.
-    if is_packed(slices[0]) and not slices[0].storage.is_rare:
+    # Reading and decoding let other threads run. pydicom, which reads the rare forms, does not.
+    if not slices[0].storage.is_rare:
         with ThreadPoolExecutor(threads := thread_count()) as pool:
             list(pool.map(read, np.array_split(order, threads)))
     else:

@@ -26,6 +26,7 @@ from neurovasc.io.dicom.time_points import (
 from neurovasc.io.hounsfield import check_values
 from neurovasc.io.limits import check_size
 from neurovasc.io.misplaced import as_itk_stacks
+from neurovasc.io.recycling import Recycler
 from neurovasc.io.stacking import lay_out
 
 
@@ -170,8 +171,10 @@ def _assemble(
         spectral=stack.first.spectral,
     )
 
+    recycler = Recycler((len(corners), *stack.first.shape), np.int16)
+
     def load(index: int) -> np.ndarray:
-        array = read_slices(path, volumes[index])
+        array = read_slices(path, volumes[index], recycler.empty())
         check_values(path, array, layout.grid)
         return layout.apply(array)
 

@@ -11,6 +11,7 @@ from isal import igzip
 from isal.igzip_lib import IsalError
 
 from neurovasc.errors import InputError
+from neurovasc.io.recycling import Recycler
 
 # Deflate cannot shrink anything further than this.
 BEST_COMPRESSION = 1032
@@ -41,20 +42,20 @@ class VoxelStream:
         skip: int = 0,
         data: Path | None = None,
     ) -> None:
-        self.path, self.shape, self.count, self.dtype = path, shape, count, dtype
+        self.path, self.count, self.dtype = path, count, dtype
         self.gzipped, self.start, self.skip, self.data = gzipped, start, skip, data or path
         self.size = prod(shape) * dtype.itemsize
         room = (self.data.stat().st_size - start) * (BEST_COMPRESSION if gzipped else 1)
         if skip + self.size * count > room:
             raise truncated(path)
-        self._lock = Lock()
+        self._lock, self._recycler = Lock(), Recycler(shape, dtype)
         self._stream: Any = None
         self._position = 0
 
     def __call__(self, index: int) -> np.ndarray:
         if not 0 <= index < self.count:
             raise IndexError(index)
-        array = np.empty(self.shape, self.dtype)
+        array = self._recycler.empty()
         with self._lock:
             try:
                 self._move_to(self.skip + index * self.size)
