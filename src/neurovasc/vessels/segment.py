@@ -24,7 +24,7 @@ from neurovasc.vessels.settings import VesselSettings
 from neurovasc.vessels.steps.candidates import Candidates, find_candidates
 from neurovasc.vessels.steps.postprocess import drop_small_components, fill_holes, label_components
 from neurovasc.vessels.steps.prepare import PreparedScan, prepare_scan
-from neurovasc.vessels.steps.slabs import map_slabs
+from neurovasc.vessels.steps.slabs import map_slabs, serial_blas
 from neurovasc.vessels.steps.temporal import exposure_weights, misfit_limit
 
 _THICK_MM, _IN_CAVITY_MM = 1.5, 2.0
@@ -43,6 +43,7 @@ class Classified:
     outside: float
 
 
+@serial_blas()
 def segment_vessels(
     series: ImageLike,
     model: VesselModel | Path | str | None = None,
@@ -95,13 +96,13 @@ def segment_vessels(
     del candidates  # their curves and maps are a few hundred megabytes
     with ThreadPoolExecutor(1) as beside:
         background, digest = beside.submit(faceless_wtv, scan), beside.submit(lambda: scan.digest)
+        blank = beside.submit(np.full, mask.grid.shape, 0, np.float32)  # new memory comes slowly
         flow = measure_flow(tree, scan)
 
     def as_scanned(upright: Image) -> Image:
         return Image(reorient(upright, series.grid).array, series.grid, series.source)
 
-    def in_vessels(values: np.ndarray, kind: type) -> Image:
-        array: np.ndarray = np.zeros(mask.grid.shape, kind)
+    def in_vessels(values: np.ndarray, array: np.ndarray) -> Image:
         array[tuple(voxels.T)] = values
         return mask.with_array(array)
 
@@ -133,8 +134,8 @@ def segment_vessels(
     failed = float(not (len(voxels) and flow.covered))
     doubt = max(found.uncertain, found.outside, (misfit / misfit_limit(mask.grid)) ** 2, failed)
     maps = {
-        "labels": in_vessels(flow.kinds, np.uint8),
-        "time_to_peak": in_vessels(flow.peaks, np.float32),
+        "labels": in_vessels(flow.kinds, np.zeros(mask.grid.shape, np.uint8)),
+        "time_to_peak": in_vessels(flow.peaks, blank.result()),
     }
     if save_images:
         maps |= {"wta": images.wta, "wtv": images.wtv, "cavity": cavity_mask(scan)}

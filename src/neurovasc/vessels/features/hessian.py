@@ -39,7 +39,9 @@ def _whole_vectors(start: int, stop: int, size: int) -> tuple[int, int]:
 
 
 def _half_kernel(sigma: float) -> np.ndarray:
+    """The centre and one side of a Gaussian. A zero makes the side's length even."""
     half = np.exp(-0.5 * (np.arange(int(4 * sigma + 0.5) + 1) / sigma) ** 2)
+    half = np.pad(half, (0, 1 - len(half) % 2))
     return (half / (2 * half.sum() - half[0])).astype(np.float32)
 
 
@@ -57,12 +59,13 @@ def _convolve(
     width, centre = uint64(len(out)), uint64(origin + at * stride)
     for x in range(width):
         out[x] = kernel[0] * source[centre + x]
-    for k in range(1, len(kernel)):
-        before = uint64(origin + max(at - k, 0) * stride)
-        after = uint64(origin + min(at + k, size - 1) * stride)
-        weight = kernel[k]
+    for k in range(1, len(kernel), 2):  # two steps a pass halve the writing
+        near, far = kernel[k], kernel[k + 1]
+        a, b = origin + max(at - k, 0) * stride, origin + min(at + k, size - 1) * stride
+        c, d = origin + max(at - k - 1, 0) * stride, origin + min(at + k + 1, size - 1) * stride
         for x in range(width):
-            out[x] += weight * (source[before + x] + source[after + x])
+            total = out[x] + near * (source[uint64(a) + x] + source[uint64(b) + x])
+            out[x] = total + far * (source[uint64(c) + x] + source[uint64(d) + x])
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, **UNCOUNTED)
