@@ -5,7 +5,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # The names are those of __init__.pyi, where editors and type checkers find them too.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

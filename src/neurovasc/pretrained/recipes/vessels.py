@@ -1,4 +1,4 @@
-"""Train the shipped vessel model: ``python -m neurovasc.pretrained.recipes.vessels``.
+"""Train the shipped vessel model: ``python -m neurovasc.pretrained.recipes.vessels -o MODEL``.
 
 It learns from simulated patients alone, under far more varied protocols than any hospital has.
 Each scan is a piece of a head, since variety teaches more than size does.
@@ -14,7 +14,6 @@ import numpy as np
 
 from neurovasc.errors import InputError
 from neurovasc.parallel import parallel_map, require_all
-from neurovasc.resources import MODELS
 from neurovasc.simulate.head.model import make_atlases
 from neurovasc.simulate.vessels.contrast import LateFlow
 from neurovasc.simulate.vessels.patients import simulate_vessels
@@ -213,7 +212,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scans", type=int, default=SCANS)
-    parser.add_argument("-o", "--output", type=Path, default=MODELS / "vessels")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="the model folder")
     options = parser.parse_args(arguments)
     train_shipped(options.seed, options.scans).save(options.output)
     print(f"Wrote {options.output}. Measure it with benchmarks/accuracy_vessels.py.")
