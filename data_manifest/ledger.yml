@@ -8,9 +8,9 @@ meijs.figure1: {notebook: simulation, function: simulate.vessels.perfusion.scan_
 meijs.figure2: {notebook: simulation, function: simulate.vessels.decoys.place_implant, shows: [difficulties]}
 meijs.figure3: {notebook: vessels_observers, function: report.figures.vessel_scores.box_plot, shows: [dice], note: *toy}
 meijs.figure4: {notebook: vessels_method, function: vessels.steps.temporal.temporal_images, shows: [temporal], note: "Motion only, without beam hardening."}
-meijs.figure5: {notebook: vessels_method, function: report.pages.viewer.viewer, shows: [result], note: The viewer at the end turns the tree in 3D.}
+meijs.figure5: {notebook: vessels_method, function: report.pages.viewer.viewer, shows: [result], note: "From a toy forest. The viewer at the end turns the tree in 3D."}
 meijs.figure6: {notebook: simulation, function: vessels.segment.segment_vessels, shows: [shunt], note: "Three cuts, without the 3D rendering."}
-meijs.figure7: {notebook: vessels_method, function: report.pages.viewer.viewer, shows: [result], note: Zoom in on it in the viewer.}
+meijs.figure7: {notebook: vessels_method, function: report.pages.viewer.viewer, shows: [result], note: "From a toy forest. Zoom in on it in the viewer."}
 meijs.figure8: {notebook: vessels_evaluate, function: report.figures.vessel_scores.box_plot, shows: [dice], note: *toy}
 meijs.figure9: {notebook: vessels_evaluate, function: report.figures.vessel_scores.box_plot, shows: [mhd], note: *toy}
 meijs.figure10: {notebook: vessels_method, function: vessels.steps.temporal.temporal_images, shows: [temporal]}
@@ -88,15 +88,15 @@ bortsova.hr_2012_automatic: &uncut {<<: *lesion_risk, shows: [hazard_ratios], no
 bortsova.hr_2012_manual: *uncut
 bortsova.hr_2012_p: {<<: *lesion_risk, shows: [hazard_ratios]}
 
-bortsova.external_failures: &external {notebook: icac_external, function: icac.evaluation.external.validate_externally}
-bortsova.external_sigma: {<<: *external, formula: icac.evaluation.external._best_sigma}
-bortsova.external_tuning: {<<: *external, shows: [flow]}
+bortsova.external_failures: &external {notebook: icac_external, function: icac.evaluation.external.validate_externally, note: "Aligned by our search, not as in the paper."}
+bortsova.external_sigma: {<<: *external, formula: icac.evaluation.external._best_sigma, note: "Our pixels are larger than those of the paper."}
+bortsova.external_tuning: {<<: *external, shows: [flow], note: ""}
 bortsova.external_icc: &external_agreement {notebook: icac_external, function: icac.evaluation.external_tables.ExternalTest.agreement_table, note: From a few simulated scans.}
 bortsova.external_spearman: *external_agreement
 bortsova.external_icc_unsmoothed: *external_agreement
 bortsova.external_spearman_unsmoothed: *external_agreement
 
-bortsova.lesion_median_hu: {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_edges}
+bortsova.lesion_median_hu: {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_edges, note: "From a simulated table of lesions, without scans."}
 bortsova.false_lesion_share: &lesions {notebook: icac_lesions, function: icac.evaluation.lesions.lesion_summary, note: From the few lesions of a short cross-validation.}
 bortsova.missed_lesion_share: *lesions
 
