@@ -29,7 +29,7 @@ class IcacModel:
     facts: dict[str, Any] = field(default_factory=dict)
     #: SHA-256 of the model's card; None for a model that was never saved.
     digest: str | None = None
-    #: The weights of the network that looks for contrast and stents; None for the shipped one.
+    #: The weights of the network that looks for contrast and stents; None uses the shipped one.
     screening: dict[str, np.ndarray] | None = None
 
     @classmethod

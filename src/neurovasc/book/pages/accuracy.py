@@ -72,7 +72,7 @@ VESSEL_TABLES = {
             "refused": "Refused",
             "recall": "Recall of late arteries",
             "recall_elsewhere": "Recall elsewhere",
-            "called_artery": "Share called artery",
+            "called_artery": "Of those found, called artery",
             "delay_error_s": "Error of the delay (s)",
             "no_delay": "Scans given no delay",
         },
@@ -113,15 +113,20 @@ def what_to_expect(
 
 def _expect_calcium(calcium: Mapping[str, Any]) -> str:
     overall, thinnest = calcium["overall"], calcium["by_thickness"][0]
-    return (
-        f"F1 is {overall['real_f1']:.2f} on real calcium, and {thinnest['real_f1']:.2f} in the "
-        f"{thinnest['real_scans']} scans with slices of {thinnest['slices_mm']} mm. It finds "
+    heads = sum(head["real_scans"] > 0 for head in calcium["by_head"])
+    text = (
+        f"F1 is {overall['real_f1']:.2f} on the real calcium of {heads} heads, and "
+        f"{thinnest['real_f1']:.2f} in the {thinnest['real_scans']} scans with slices of "
+        f"{thinnest['slices_mm']} mm. It finds "
         f"{overall['real_recall']:.0%} of the volume. "
         "Of scans with 10 mm³ or more, real or simulated, "
         f"{_figure(overall, 'definite_present_share')} are called positive. So are "
         f"{_figure(overall, 'none_present_share')} without calcium, or "
         f"{_figure(overall, 'strict_present_share')} if uncertain spots count as false."
     )
+    if share := overall["none_present_share"]:
+        text += f" A false alarm averages {overall['none_false_mm3'] / share:.0f} mm³."
+    return text
 
 
 def calcium_by_thickness(calcium: Mapping[str, Any]) -> pd.DataFrame:

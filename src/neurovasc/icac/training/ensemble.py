@@ -105,7 +105,7 @@ def fit_ensemble(
 
 def _limits(start: IcacModel, count: int, thickest_mm: float) -> list[str]:
     """The new model's own limits, then those of the model that it builds on."""
-    trained = f"on {count} annotated scans, and untested on other scanners or people."
+    trained = f"on a cohort of {count} scans, and untested on other scanners or people."
     if start.weights:
         inherited = start.facts.get("limits", [])
         base = f"Adapted from the model {(start.digest or '')[:12]} {trained}"

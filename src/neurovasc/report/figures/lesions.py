@@ -109,7 +109,7 @@ def _heat(
             f"{value:.3g} ({level:g})" if value < 999 else f"{value:.0f} ({level:g})"
             for value, level in pairs
         ]
-        return [*names, "any"] if below else ["any", *names]
+        return [*names, "any"] if below else ["lowest", *names]
 
     names = {"xticklabels": ticks(edges.volume_mm3), "yticklabels": ticks(edges.median_hu)}
     sns.heatmap(cells, ax=ax, cbar_kws={"label": label}, **names, **style)

@@ -140,7 +140,7 @@ class AgreementWords:
             paragraphs.append(
                 f"For {listing(map(inline, second.ratings))}, in {len(second.ratings.dropna()):,} "
                 f"participants, the intraclass correlation was {_interval(second.icc)}. The two "
-                f"differed by {_interval(gap)}, {p_value(gap.p, prefix=True)}."
+                f"correlations differed by {_interval(gap)}, {p_value(gap.p, prefix=True)}."
             )
         if min(len(each.ratings.dropna()) for each in (found, second or found)) < _FEW:
             paragraphs.append(

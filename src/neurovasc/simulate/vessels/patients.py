@@ -57,7 +57,8 @@ def simulate_vessels(
     late_flow
         How late and how faintly the vessels beyond an occlusion fill. By default drawn.
     misplace_mm, hollow
-        For training: shift the tree into bone and scalp, and under 1 leave bone in its lumen.
+        For training: the first shifts the tree into bone and scalp, and the second, if under 1,
+        leaves bone in its lumen.
     territory_mm
         For training: the arteries within this of a place in view fill late too, and in every
         other patient the veins there.

@@ -16,7 +16,7 @@ from neurovasc.registration.interpolate import UNCOUNTED, sample_points, sample_
 from neurovasc.vessels.steps.motion import Motion, MotionTracker
 from neurovasc.vessels.steps.slabs import map_slabs
 
-#: Motion is severe if the skull moved further than this, or if it exceeds ``misfit_limit``.
+#: Motion is severe if the skull moved further than this, or if its misfit exceeds the limit.
 MAX_DISPLACEMENT_MM = 15.0
 MIN_TIME_POINTS = 5
 _PROBES = 150_000

@@ -54,8 +54,9 @@ def write_card(
         },
         "limits": [
             "For research only: it has not been compared with clinical annotations.",
-            "It learnt from 8 real adult heads, 3 of them with calcium, and was measured "
-            f"on {overall['heads']}. Check it on your own scans.",
+            "It learnt from simulated heads and from 8 real adult ones, 3 of them with "
+            f"model-labelled calcium, and was measured on {overall['heads']}. "
+            "Check it on your own scans.",
             "Faint specks are missed most often, above all in thick slices, so a scan without "
             "calcium found may have a little.",
             "Volumes above 130 HU change with slice thickness and kernel: compare like with like.",
