@@ -24,7 +24,7 @@ _PRIOR = re.compile(
 )
 _RULE = re.compile(r"(.+?)\s*(>=|<=|!=|==?|>|<)\s*(.+)")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_YEAR = pd.Timedelta(days=365.25)
+_YEAR = pd.Timedelta(365.25, "D")
 
 
 class SurvivalSpec(Reading):

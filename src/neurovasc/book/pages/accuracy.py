@@ -93,8 +93,8 @@ def what_to_expect(
         _expect_calcium(calcium),
         "Contrast; most spectral images; metal or streaks at the carotids; a scan that misses "
         "part of them",
-        "Agreement with a radiologist; false alarms in thin slices; children; fractures and "
-        "tumours of the skull base",
+        "Agreement with a radiologist; false alarms in thin slices of heads without calcium; "
+        "children; fractures and tumours of the skull base",
     )
     trees = pd.DataFrame(vessels["real_trees"]).dropna(subset="dice")
     best, worst = (trees.loc[at] for at in trees["dice"].agg(["idxmax", "idxmin"]))
@@ -125,7 +125,8 @@ def _expect_calcium(calcium: Mapping[str, Any]) -> str:
         f"{_figure(overall, 'strict_present_share')} if uncertain spots count as false."
     )
     if share := overall["none_present_share"]:
-        text += f" A false alarm averages {overall['none_false_mm3'] / share:.0f} mm³."
+        volume = overall["none_false_mm3"] / share
+        text += f" Those spots apart, the false volume is {volume:.0f} mm³ for each false alarm."
     return text
 
 
