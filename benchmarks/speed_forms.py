@@ -5,8 +5,10 @@ Each run is a new process, on files that are in the system's cache. vessel_input
 
 import argparse
 import json
+import shutil
 import tempfile
 import zipfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -37,7 +39,7 @@ FORMS = {
     "`.nii`, 40 mm": ("slab.nii", "slab.nii", None),
     "JPEG 2000, 40 mm": ("jpeg_2000", "slab.nii", imagecodecs.jpeg2k_decode),
 }
-EVERY = 5
+EVERY, ROUNDS = 5, 3
 # DICOM rounds the geometry to six digits, which may tip a voxel here and there.
 LEAST_AGREEMENT = 0.999
 
@@ -77,15 +79,19 @@ def main(out):
     parser.add_argument("--small", action="store_true", help="a quick check that stores nothing")
     small = parser.parse_args().small
     run_python(Path(__file__).with_name("vessel_inputs.py"), *["--small"] * small)
-    kept, runs = folder_of(small), {}
+    kept, timings = folder_of(small), defaultdict(list)
 
     def segment(name, target):
         bring_into_cache(kept / name)
         return run_python("-m", "neurovasc", "vessels", kept / name, "-o", out / target)
 
     segment("slab.nii", "first")  # compiles, as happens once per installation
-    for name, _, _ in FORMS.values():
-        runs[name] = segment(name, name)
+    # Runs vary by a fifth, so the forms take turns. A folder that is up to date would be skipped.
+    for _ in range(ROUNDS):
+        for name, _, _ in FORMS.values():
+            shutil.rmtree(out / name, ignore_errors=True)
+            timings[name].append(segment(name, name))
+    runs = {name: sorted(each)[ROUNDS // 2] for name, each in timings.items()}
 
     rows = []
     for form, (name, plain, decode) in FORMS.items():
