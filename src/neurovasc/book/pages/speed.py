@@ -1,13 +1,12 @@
 """The book's tables of stored timings, written from ``data_manifest/measured``."""
 
 from neurovasc.book.pages.markdown import markdown_table
-from neurovasc.resources import MANIFEST, read_measured
+from neurovasc.resources import read_measured
 
 _RATIOS = ("speed_vessels", "speed_icac", "speed_cox", "speed_metrics", "speed_training")
 #: The parts of ``benchmarks/large_jobs.py`` that share a table, in the order of a study.
 _LARGE_JOBS = ("inspect", "cohort", "evaluate", "adapt_icac", "adapt_vessels", "risk", "grids")
 _WAYS = ("function", "command", "notebook")
-_NOT_STORED = "No timing is stored for this.\n"
 _SECONDS = {"job": "{job}", "size": "{size}", "seconds": "{seconds:.2f}"}
 _FORMS = {
     "form": "{form}",
@@ -58,8 +57,6 @@ def measured_tables() -> dict[str, str]:
 
 def _table(name: str, part: str, columns: dict[str, str]) -> str:
     """One list of a stored result; ``columns`` maps each heading to the format of its cells."""
-    if not _is_stored(name):
-        return _NOT_STORED
     record = read_measured(name)
     rows = [[cell.format(**row) for cell in columns.values()] for row in record["results"][part]]
     return f"{markdown_table(list(columns), rows)}\n`{record['command']}` on {record['machine']}.\n"
@@ -67,9 +64,7 @@ def _table(name: str, part: str, columns: dict[str, str]) -> str:
 
 def _large_jobs() -> str:
     """A row for each job and size, with the seconds of each way to run it."""
-    records = [read_measured(name) for part in _LARGE_JOBS if _is_stored(name := f"large_{part}")]
-    if not records:
-        return _NOT_STORED
+    records = [read_measured(f"large_{part}") for part in _LARGE_JOBS]
     timings: dict[tuple[str, str], dict[str, dict]] = {}
     for record in records:
         for timing in record["results"]["timings"]:
@@ -81,7 +76,3 @@ def _large_jobs() -> str:
     machines = " or ".join(dict.fromkeys(record["machine"] for record in records))
     table = markdown_table(["job", "size", *_WAYS, "peak GB"], rows)
     return f"{table}\n`python benchmarks/large_jobs.py` on {machines}.\n"
-
-
-def _is_stored(name: str) -> bool:
-    return (MANIFEST / "measured" / f"{name}.json").is_file()
