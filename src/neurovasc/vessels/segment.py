@@ -95,7 +95,7 @@ def segment_vessels(
     tree = Tree(mask.grid, voxels, candidates.curves(voxels), scan.distance_at(voxels))
     del candidates  # their curves and maps are a few hundred megabytes
     with ThreadPoolExecutor(1) as beside:
-        background, digest = beside.submit(faceless_wtv, scan), beside.submit(lambda: scan.digest)
+        background = beside.submit(faceless_wtv, scan)
         blank = beside.submit(np.full, mask.grid.shape, 0, np.float32)  # new memory comes slowly
         flow = measure_flow(tree, scan)
 
@@ -117,7 +117,7 @@ def segment_vessels(
         "peak_enhancement_hu": float(scan.enhancement.max()),
         "motion_mm": max(motion.displacement_mm for motion in images.motion),
         "motion_left_mm": misfit,
-        "trained_on": bool(known and digest.result() in known),
+        "trained_on": bool(known and scan.digest in known),
     }
     thickness = max(mask.grid.spacing.max(), series.source.slice_thickness or 0)
     notes = {
